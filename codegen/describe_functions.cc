@@ -103,13 +103,19 @@ Json describe_inference(Spec& spec, Library& library) {
 }
 
 // Hands the caller's `out` tensors, if there are any, to the call that a composite consists of.
-std::string call_with_targets(const Code& call) {
-  const size_t bracket = call.text.find('(');
-  std::string text = call.text.substr(0, bracket) + "_out(";
-  for (size_t i = 0; i < call.results_of->outputs.size(); ++i) {
-    text += "outputs_[" + std::to_string(i) + "], ";
+void pass_targets(const Spec& spec, const Expr& value, const Code& call, Words& lines) {
+  if (!spec.is_composite() || value.kind != Kind::kCall || call.results_of == nullptr ||
+      !call.results_of->has_out_form()) {
+    return;
   }
-  return "if (outputs_[0].defined()) {\n" + text + call.text.substr(bracket + 1) + ";\nreturn;\n}";
+  const size_t bracket = call.text.find('(');
+  Words arguments;
+  for (size_t i = 0; i < spec.outputs.size(); ++i)
+    arguments.push_back("outputs_[" + std::to_string(i) + "]");
+  const std::string given = call.text.substr(bracket + 1, call.text.size() - bracket - 2);
+  if (!given.empty()) arguments.push_back(given);
+  lines.push_back("if (outputs_[0].defined()) {\n" + call.text.substr(0, bracket) + "_out(" +
+                  join(arguments) + ");\nreturn;\n}");
 }
 
 Json describe_composite(Spec& spec, Compiler& compiler) {
@@ -120,15 +126,16 @@ Json describe_composite(Spec& spec, Compiler& compiler) {
   for (size_t i = 0; i < spec.composite.size(); ++i) {
     const auto& [name, value, offset] = spec.composite[i];
     if (!name.empty() || spec.outputs.size() == 1) {
-      assign(i, compiler.compile_as(value, Type::kTensor).text);
+      const Code code = compiler.compile_as(value, Type::kTensor);
+      if (spec.outputs.size() == 1) pass_targets(spec, value, code, lines);
+      assign(i, code.text);
       const std::string result = "outputs_[" + std::to_string(i) + "]";
       if (!name.empty()) compiler.define(name, {Type::kTensor, result});
       continue;
     }
     const Code all = compiler.compile(value);
     if (all.type == Type::kResults && all.results_of->outputs.size() == spec.outputs.size()) {
-      if (value.kind == Kind::kCall && all.results_of->has_out_form())
-        lines.push_back(call_with_targets(all));
+      pass_targets(spec, value, all, lines);
       lines.push_back("auto results_ = " + all.text + ";");
       for (size_t j = 0; j < spec.outputs.size(); ++j)
         assign(j, "std::move(results_." + all.results_of->outputs[j].name + ")");

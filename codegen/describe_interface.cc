@@ -80,7 +80,6 @@ Json describe_param(const Spec& spec, const Param& param) {
   json["name"] = param.name;
   json["doc"] = param.doc;
   json["type_name"] = camel_case(param.name);
-  json["is_tensor"] = param.is_tensor();
   json["keyword_only"] = param.keyword_only;
   json["choices"] = param.choices;
   json["dtype"] = param.is_tensor() ? spec.dtype_variables[param.dtype_variable].name : "";
