@@ -78,6 +78,9 @@ void set_instruction_set(std::string_view name) {
     if (set.name != name || (targets_of_cpu() & set.needs) == 0) continue;
     chosen_instruction_set() = set.name;
     hwy::DisableTargets(set.excludes);
+    // Left to the next kernel, the choice passes through the CPU's best target, which that kernel's
+    // other threads may then run.
+    hwy::GetChosenTarget().Update(hwy::SupportedTargets());
     return;
   }
   throw ValueError(concat("this CPU runs ", join(instruction_sets(), "and"), ", not '", name, "'"));

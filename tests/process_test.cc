@@ -88,6 +88,8 @@ TEST(InstructionSets, EachHoldsHighwayToAnotherTarget) {
   int64_t better = 0;
   for (const std::string_view name : instruction_sets()) {
     const testing::CpuScope scope(name, 1);
+    set_instruction_set(name);
+    EXPECT_TRUE(hwy::GetChosenTarget().IsInitialized()) << "threads would race to choose " << name;
     const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
     const int64_t best = targets & -targets;
     EXPECT_GT(best, better) << name;
@@ -121,6 +123,7 @@ TEST(Heap, SmallCallsWithOutAllocateNothing) {
   EXPECT_EQ(allocations([&] { embedding_out(y, ids, x); }), 0);
   EXPECT_EQ(allocations([&] { number_count_out(counts, indices, 4); }), 0);
   EXPECT_EQ(allocations([&] { add_out(y, x, 1); }), 0);
+  EXPECT_EQ(allocations([&] { zeros_like_out(y, x); }), 0);
   EXPECT_EQ(allocations([&] { softmax_out(y, x); }), 0);
 }
 
