@@ -149,20 +149,18 @@ def oploom_ops(name, specs):
         _op(op, BUILT_IN_SPECS | specs, spec_files, target)
 
     stubs = "_ops.pyi" if is_oploom else name + ".pyi"
-    render(
-        name = name + "_sources",
-        descriptions = each("_description"),
-        outs = {
-            "contents.md": "pages/README.md",
-            "module.py": name + ".py",
-            "stubs.pyi": stubs,
-            "umbrella.h": "include/oploom/{}.h".format(name),
-        },
-    )
+    outs = {
+        "contents.md": "pages/README.md",
+        "stubs.pyi": stubs,
+        "umbrella.h": "include/oploom/{}.h".format(name),
+    }
+    if not is_oploom:
+        outs["module.py"] = name + ".py"
+        native.filegroup(name = name + "_python", srcs = [name + ".py", stubs, "lib{}.so".format(name)], visibility = _PUBLIC)
+    render(name = name + "_sources", descriptions = each("_description"), outs = outs)
     native.filegroup(name = "stubs", srcs = [stubs], visibility = _PUBLIC)
     native.filegroup(name = "pages", srcs = ["pages/{}.md".format(op) for op in specs] + ["pages/README.md"], visibility = _PUBLIC)
     native.filegroup(name = "header_files", srcs = ["include/oploom/{}.h".format(op) for op in list(specs) + [name]], visibility = _PUBLIC)
-    native.filegroup(name = name + "_python", srcs = [name + ".py", stubs, "lib{}.so".format(name)], visibility = _PUBLIC)
     _library(
         name = "headers",
         hdrs = ["include/oploom/{}.h".format(name)],

@@ -26,12 +26,15 @@ def _sections(text):
 def _scan(text):
     sections = _sections(text)
     code = [body for key, body in sections.items() if key not in ["doc", "examples"] + _TEST_KEYS]
+    tests = [sections.get(key, "") for key in _TEST_KEYS]
+
+    # A spec that is one flow mapping, as JSON is, has a single section and may quote its keys.
+    keys = "".join(code).replace('"', "").replace("'", "").replace(" ", "")
     return {
         "calls": _called_names("".join(code)),
-        "test_calls": _called_names("".join([sections.get(key, "") for key in _TEST_KEYS])),
-        # A spec written as one flow mapping has a single section.
-        "is_hook": "hook:" in "".join(code),
-        "has_grad": "grad:" in "".join(code),
+        "test_calls": _called_names("".join(tests if "doc" in sections else code)),
+        "is_hook": "hook:" in keys,
+        "has_grad": "grad:" in keys,
     }
 
 def _oploom_index_impl(ctx):
