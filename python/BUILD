@@ -16,7 +16,7 @@ BINDINGS = glob([
 LIBRARIES = [
     ":ops",
     "//:expand_dims_header",
-    "//:reshape_header",
+    "//:slice_at_header",
     "//:slice_header",
     "//graph",
     "//nn:without_ops",

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "oploom/expand_dims.h"
-#include "oploom/reshape.h"
 #include "oploom/slice.h"
+#include "oploom/slice_at.h"
 #include "python/bindings.h"
 
 namespace oploom::python {
@@ -42,12 +42,7 @@ Tensor selected(const Tensor& x, int axis, int64_t position, int source_axis) {
     throw IndexError(
         concat("index ", position, " is out of range for axis ", source_axis, " of size ", extent));
   }
-  Dims shape;
-  for (int i = 0; i < x.rank(); ++i) {
-    if (i != axis) shape.push_back(x.shape()[i] == kUnknown ? -1 : x.shape()[i]);
-  }
-  const auto stop = position == -1 ? std::nullopt : std::optional(position + 1);
-  return reshape(slice(x, axis, position, stop), shape);
+  return slice_at(x, axis, position);
 }
 
 }  // namespace
