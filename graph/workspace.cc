@@ -38,6 +38,14 @@ int only_tensor(const Plan::Task& task) {
   return *std::ranges::find_if(task.args, present);
 }
 
+// The dispatcher swaps a strided or overlapping argument for a copy, which must not last into the
+// next run.
+void run_update(const OpDef& op, std::span<const Value> args) {
+  std::array<Value, kMaxParams> own;
+  std::ranges::copy(args, own.begin());
+  dispatch(op, std::span(own).first(args.size()), {});
+}
+
 }  // namespace
 
 Workspace::Workspace(const Graph& graph, const Plan& plan, Device device,
@@ -105,6 +113,8 @@ void Workspace::run_task(const Plan::Task& task, Prepared& prepared) {
   switch (task.kind) {
     case Kind::kView:
       return run_view(task, prepared);
+    case Kind::kUpdate:
+      return run_update(*task.step->op, prepared.args);
     case Kind::kAccumulate:
       return run_accumulate(task, prepared);
     case Kind::kGradient:

@@ -196,6 +196,41 @@ def test_training_gives_the_eager_bits(optimizer, sparse):
         assert_same_bits(trained, wanted)
 
 
+def test_a_strided_parameter_takes_a_step_in_every_run():
+    weight = ol.zeros([2, 3]).T.detach()
+    weight.requires_grad = True
+    with Program() as program:
+        loss = weight.sum()
+        ol.optim.SGD(lr=1).minimize(loss)
+    executor = Executor()
+    assert [executor.run(program, {}, [loss])[0] for _ in range(3)] == [0, -6, -12]
+
+
+def test_training_reaches_through_a_view_made_outside_but_not_through_a_copy():
+    weight = ol.tensor([[1.0, 2.0]], requires_grad=True)
+    view, doubled = weight.T, weight * 2
+    optimizer = ol.optim.SGD([weight], lr=1)
+    with Program() as program:
+        loss = view.sum()
+        optimizer.minimize(loss)
+        with pytest.raises(RuntimeError, match="outside the program"):
+            optimizer.minimize(doubled.sum())
+    executor = Executor()
+    assert [executor.run(program, {}, [loss])[0] for _ in range(3)] == [3, 1, -1]
+
+
+def test_an_index_along_unknown_extents_is_checked_by_the_run():
+    with Program() as program:
+        x = data("x", [None, None, None])
+        y = x[..., 2]
+    assert y.shape == (None, None)
+    for shape in [(2, 3, 4), (0, 3, 4)]:
+        array = normal(*shape)
+        assert_same_bits(Executor().run(program, {"x": array}, [y])[0], array[..., 2])
+    with pytest.raises(IndexError, match="index = 2"):
+        Executor().run(program, {"x": normal(2, 3, 2)}, [y])
+
+
 def test_a_sparse_gradient_is_fetched_as_selected_rows():
     table = ol.nn.Embedding(1000, 2, sparse=True)
     with Program() as program:
