@@ -51,7 +51,9 @@ Tensor checked_table(const Tensor& rows, const Tensor& value, int64_t height) tr
     throw ValueError(concat("rows is on ", rows.device(), " but value is on ", value.device()));
   }
   if (height < 0) throw ValueError(concat("height must not be negative, but is ", height));
-  return linked(SelectedRows::unchecked(checked_rows(rows, height), value, height), value);
+  const Tensor table = SelectedRows::unchecked(checked_rows(rows, height), value, height);
+  mark_as_view(table);
+  return linked(table, value);
 } catch (Error& error) {
   error.add_context("SelectedRows");
   throw;

@@ -151,3 +151,11 @@ def test_check_grad_passes_and_fails():
         ol.testing.check_grad(lambda x: x * x.detach(), [x])
     with pytest.raises(ZeroDivisionError):
         ol.testing.check_grad(lambda x: 1 // 0, [x])
+
+
+def test_a_table_notices_a_tracked_write_to_its_value():
+    value = ol.tensor([[1.0]], requires_grad=True) * 2
+    table = ol.SelectedRows([0], value, 1)
+    value *= 3
+    with pytest.raises(RuntimeError, match="since overwritten"):
+        ol.embedding(ol.tensor([0]), table)
