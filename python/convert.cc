@@ -111,6 +111,8 @@ Tensor to_tensor(nb::handle object, std::string_view name) {
     return numpy::share(object, name, loans);
   }
   if (library_of(object) == Library::kNone) throw_wrong_type(name, "a tensor", object);
+  // DLPack cannot say that torch's elements are stored with the wrong sign.
+  if (torch::is_tensor(object)) return dlpack::share(object.attr("resolve_neg")(), name);
   return dlpack::share(object, name);
 }
 

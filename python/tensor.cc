@@ -25,11 +25,14 @@ nb::object item(const Tensor& tensor) {
   return nb::bool_(tensor.item<bool>());
 }
 
+// As a Python int, since a SelectedRows may stand for more than 2^63 elements.
 nb::object size(const Tensor& tensor) {
+  nb::object count = nb::int_(1);
   for (const int64_t extent : tensor.shape()) {
     if (extent == kUnknown) return nb::none();
+    count = count * nb::int_(extent);
   }
-  return nb::int_(tensor.size());
+  return count;
 }
 
 nb::object name(const Tensor& tensor) {

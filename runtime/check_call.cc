@@ -53,7 +53,7 @@ class Checker {
       if (arg.is_none() || arg.is_tensor()) continue;
       if (param.type == ParamType::kTensor) check_scalar(param, arg);
       if (param.type == ParamType::kAxis) normalize_axis(param, arg);
-      if (param.type == ParamType::kDevice) call_.device = arg.get<Device>();
+      if (param.type == ParamType::kDevice) place(param, arg.get<Device>());
     }
   }
 
@@ -65,13 +65,17 @@ class Checker {
       throw_wrong_kind(param, sparse ? "a dense tensor" : "SelectedRows", tensor);
     }
     bind(param, tensor.dtype());
-    if (first_tensor_ == nullptr) {
-      first_tensor_ = &param;
-      call_.device = tensor.device();
-    } else if (tensor.device() != call_.device && current_recorder() == nullptr) {
+    place(param, tensor.device());
+  }
+
+  void place(const Param& param, Device device) {
+    if (placed_by_ == nullptr) {
+      placed_by_ = &param;
+      call_.device = device;
+    } else if (device != call_.device && current_recorder() == nullptr) {
       // A program's executor decides where it runs.
-      throw ValueError(concat(first_tensor_->name, " is on ", call_.device, " but ", param.name,
-                              " is on ", tensor.device()));
+      throw ValueError(concat(placed_by_->name, " is on ", call_.device, " but ", param.name,
+                              param.type == ParamType::kDevice ? " is " : " is on ", device));
     }
   }
 
@@ -185,7 +189,7 @@ class Checker {
 
   Call& call_;
   const OpDef& op_;
-  const Param* first_tensor_ = nullptr;
+  const Param* placed_by_ = nullptr;
   std::array<const Param*, kMaxDTypeVariables> bound_by_ = {};
 };
 

@@ -102,6 +102,11 @@ def _iter(self: Tensor) -> Iterator[Tensor]:
     return (self[i] for i in range(len(self)))
 
 
+def _set_item(self: Tensor, key: Any, value: Any) -> None:
+    part = self[key]
+    part.copy_from(value if hasattr(value, "__dlpack__") else _ops.full_like(part, value))
+
+
 def _index(self: Tensor) -> int:
     if self.dtype not in _INTEGERS or self.size != 1:
         raise TypeError(f"only one integer can be an index, not {self.dtype}{list(self.shape)}")
@@ -153,6 +158,7 @@ _MEMBERS: dict[str, Any] = {
     "__reduce__": _reduce,
     "__repr__": _repr,
     "__rmatmul__": _reflected(_ops.matmul),
+    "__setitem__": _set_item,
 }
 for _name, _op in {"add": _ops.add, "sub": _ops.sub, "mul": _ops.mul, "truediv": _ops.div}.items():
     _MEMBERS |= {f"__{_name}__": _op, f"__r{_name}__": _reflected(_op)}

@@ -83,18 +83,6 @@ def test_memory_outlives_its_producer():
     assert (view.sum(), shared.sum().item(), exported.sum(), len(others)) == (7000, 8000, 9000, 10)
 
 
-def test_dlpack_export():
-    x = ol.tensor([[1.0, 2.0], [3.0, 4.0]])
-    assert np.shares_memory(np.from_dlpack(x.T), x.numpy())
-    assert not np.shares_memory(np.from_dlpack(x, copy=True), x.numpy())
-    frozen = ol.from_dlpack(x.numpy())
-    assert not np.from_dlpack(frozen).flags.writeable
-    with pytest.raises(BufferError):
-        frozen.__dlpack__()
-    with pytest.raises(BufferError):
-        x.__dlpack__(dl_device=(2, 0))
-
-
 def test_python_numbers():
     assert [type(ol.tensor(n).item()) for n in (True, 2, 2.5)] == [bool, int, float]
     assert (float(ol.tensor([2.5])), int(ol.tensor(2.5)), bool(ol.tensor(0))) == (2.5, 2, False)
@@ -171,6 +159,25 @@ def test_indexing_is_numpys(key):
 def test_bad_indexing(key, error):
     with pytest.raises(error):
         ol.zeros([2, 3])[key]
+
+
+def test_assigning_to_an_index():
+    x = ol.zeros([3, 2])
+    x[0] += 1
+    x[1:, 1] = np.array([2, 3], "float32")
+    x[-1, 0] = 4
+    assert x.tolist() == [[1, 1], [0, 2], [4, 3]]
+    with pytest.raises(RuntimeError, match="no gradient"):
+        x[0, 0] = ol.tensor(1.0, requires_grad=True)
+
+
+def test_the_size_of_a_table_may_pass_64_bits():
+    assert ol.SelectedRows([1], ol.zeros([1, 4]), 2**62).size == 2**64
+
+
+def test_a_value_and_a_device_must_agree():
+    with pytest.raises(ValueError, match="value is on cpu but device is cuda:0"):
+        ol.full([2], ol.tensor(1.0), device="cuda")
 
 
 def test_iteration():

@@ -86,3 +86,32 @@ def test_two_frameworks_gradients_do_not_mix(ours_too):
 def test_tensors_that_are_not_plain_memory_are_refused(make):
     with pytest.raises(TypeError, match=r"^relu: x"):
         ol.relu(make())
+
+
+def test_a_lazily_negated_tensor_is_copied_with_its_sign():
+    assert ol.tensor(torch.tensor([1 + 2j, 3 + 4j]).conj().imag).tolist() == [-2, -4]
+
+
+def test_a_lazy_negation_is_refused_by_copies_and_feeds_too():
+    negated = torch.tensor([1j, 2j]).conj().imag
+    with ol.static.Program() as program:
+        y = ol.relu(ol.static.data("x", [2]))
+    for take in (
+        ol.tensor,
+        ol.from_dlpack,
+        lambda x: ol.static.Executor().run(program, {"x": x}, y),
+    ):
+        with pytest.raises(TypeError, match="resolve_neg"):
+            take(negated)
+
+
+def test_a_tensor_with_no_memory_is_refused():
+    freed = torch.ones(3)
+    freed.untyped_storage().resize_(0)
+    for call in (
+        lambda: ol.relu(freed),
+        lambda: ol.relu(torch.ones(3), out=freed),
+        lambda: torch.func.functionalize(lambda x: ol.relu(x))(torch.ones(3)),
+    ):
+        with pytest.raises(ValueError, match=r"^relu: .*no memory"):
+            call()
