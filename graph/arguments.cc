@@ -38,12 +38,11 @@ int find_output(const OpDef& op, std::string_view name) {
 }
 
 std::string_view choice_named(const Param& param, std::string_view name) {
-  std::string known;
   for (const std::string_view choice : param.choices) {
     if (choice == name) return choice;
-    known += concat(known.empty() ? "" : ", ", choice);
   }
-  throw ValueError(concat(param.name, " must be one of ", known, ", but is ", in_quotes(name)));
+  throw ValueError(
+      concat(param.name, " must be ", join(param.choices, "or"), ", but is ", in_quotes(name)));
 }
 
 }  // namespace oploom::graph

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "oploom/runtime/autograd.h"
-#include "oploom/runtime/expression.h"
 #include "oploom/runtime/gradient.h"
 #include "oploom/runtime/node.h"
 
@@ -14,15 +13,6 @@ namespace {
 bool has_bit(uint32_t bits, size_t position) { return (bits >> position & 1U) != 0; }
 
 bool is_control(unsigned char character) { return character < ' ' || character == 0x7f; }
-
-// Everything, if the gradient's branches hang on what only a run will know.
-Saved may_read(const Call& call, uint32_t wanted) {
-  try {
-    return saved_for_gradient(call, wanted);
-  } catch (const expr::Undecided&) {
-    return {~0U, ~0U};
-  }
-}
 
 class SecondOrderNode final : public Node {
  public:
@@ -209,7 +199,7 @@ void Graph::record_gradient(const Call& call, std::span<const Tensor> outputs,
 
 std::vector<int> Graph::saved_variables(const Call& call, int forward, uint32_t wanted) const {
   const Step& step = steps_[forward];
-  const Saved saved = may_read(call, wanted);
+  const Saved saved = saved_for_gradient(call, wanted);
   std::vector<int> variables;
   const auto save = [&](int id, bool reads_elements, Layout layout) {
     if (id == kAbsent) return;

@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include "oploom/graph/graph.h"
 #include "oploom/runtime/autograd.h"
 #include "oploom/runtime/cpu.h"
 #include "oploom/runtime/random.h"
@@ -33,10 +34,7 @@ void set_error(const std::exception& error) {
 
 // Calls `function` at once, even inside a program.
 nb::object run_now(const nb::callable& function) {
-  struct Pause {
-    Recorder* recorder = set_current_recorder(nullptr);
-    ~Pause() { set_current_recorder(recorder); }
-  } const paused;
+  const graph::RecorderScope running(nullptr);
   return function();
 }
 

@@ -148,13 +148,16 @@ void check_example_on(Device device, const OpDef& op, const Example& example, do
              });
 }
 
+bool has_gradient(const OpDef& op, const Param& param, const Value& arg) {
+  const bool by_parts = op.is_transparent() && !param.stops_gradient && !param.shape_only;
+  return (param.differentiable || by_parts) && arg.is_tensor() && is_float(arg.tensor().dtype());
+}
+
 Differentiable::Differentiable(const OpDef& op, const Args& args) {
   std::vector<size_t> positions;
   for (size_t i = 0; i < args.size(); ++i) {
     const Param& param = op.params[i];
-    const bool by_parts = op.is_transparent() && !param.stops_gradient && !param.shape_only;
-    if ((param.differentiable || by_parts) && args[i].is_tensor() &&
-        is_float(args[i].tensor().dtype())) {
+    if (has_gradient(op, param, args[i])) {
       positions.push_back(i);
       names.push_back(param.name);
       inputs.push_back(elements_of(args[i].tensor()));

@@ -23,6 +23,8 @@ void check_outcome_on(Device device, const OpDef& op, const Args& args, double t
 // The results, or the error, and the gradients that an example states.
 void check_example_on(Device device, const OpDef& op, const Example& example, double tolerance);
 
+bool has_gradient(const OpDef& op, const Param& param, const Value& arg);
+
 // A call as a function of the inputs that have a gradient.
 struct Differentiable {
   Differentiable(const OpDef& op, const Args& args);

@@ -5,6 +5,7 @@
 #include "oploom/graph/predictor.h"
 #include "oploom/runtime/autograd.h"
 #include "oploom/testing/compare.h"
+#include "oploom/testing/op_checks.h"
 #include "oploom/testing/op_suite.h"
 #include "oploom/testing/sweep.h"
 #include "oploom/testing/tensors.h"
@@ -31,11 +32,6 @@ class ScratchFolder {
  private:
   std::filesystem::path path_;
 };
-
-bool has_gradient(const OpDef& op, const Param& param, const Value& arg) {
-  const bool by_parts = op.is_transparent() && !param.stops_gradient && !param.shape_only;
-  return (param.differentiable || by_parts) && arg.is_tensor() && is_float(arg.tensor().dtype());
-}
 
 // The outputs, the mutated inputs, and the gradients of each output that `output_grad` gives one.
 // It runs or records, as the thread does.
