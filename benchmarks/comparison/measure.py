@@ -69,7 +69,7 @@ def agree(ours: list[Array], theirs: list[Array]) -> bool:
     return True
 
 
-def _keep_best(times: dict[str, float], key: str, seconds: float) -> None:
+def keep_best(times: dict[str, float], key: str, seconds: float) -> None:
     times[key] = min(seconds, times.get(key, seconds))
 
 
@@ -173,7 +173,7 @@ class Measurement:
                 result.disagreeing.append(peer.name)
             del outputs
             seconds = median_seconds(call, self.budget, result.fastest_peer)
-            _keep_best(result.peers, peer.name, seconds)
+            keep_best(result.peers, peer.name, seconds)
         return agreed
 
     def _time_variants(self, plain: Call) -> None:
@@ -195,7 +195,7 @@ class Measurement:
                     host = self.libraries[variant.removeprefix("on_")]
                     call = partial(self.method, self.oploom.module, *map(host.tensor, self.inputs))
                 seconds = median_seconds(call, self.budget / 2)
-            _keep_best(self.result.variants, variant, seconds)
+            keep_best(self.result.variants, variant, seconds)
 
     def _time_accelerated(self) -> float:
         """The first PyTorch method that suits the case, unchanged."""

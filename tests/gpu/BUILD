@@ -28,6 +28,7 @@ cc_test(
 PROGRAMS = [
     ":gpu_test",
     "//benchmarks:ops",
+    "//benchmarks/comparison/gpu:libcub_peer.so",
 ]
 
 sh_binary(

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,35 +26,42 @@ TESTS = BUNDLE / "bin" / "gpu_test"
 HUGE = "Gpu/Huge.*"
 ON_GPU = f"*Cuda:*Gpu*-{HUGE}"
 # A sanitizer slows a kernel a hundredfold, and would follow the death test into its child.
-SANITIZED = "*ReferenceOnCuda:GpuPaths.*:GpuFault.*"
+SANITIZED = "*OnCuda:GpuPaths.*:GpuFault.*"
 
 # "passed", "failed", "skipped" and "timed out", and how many of each.
 Counts = Counter[str]
 
 
+def cublas_search_path() -> str:
+    """Adds the toolkit's libraries, and then those that pip installed for PyTorch."""
+    folders = [os.environ.get("LD_LIBRARY_PATH")]
+    if nvcc := shutil.which("nvcc"):
+        folders.append(str(Path(nvcc).resolve().parent.parent / "lib64"))
+    folders.append(f"{sysconfig.get_path('purelib')}/nvidia/cu13/lib")
+    return os.pathsep.join(filter(None, folders))
+
+
 @dataclass(frozen=True)
 class Runner:
     logs: Path
-    time_scale: float
+    deadline: float  # On the monotonic clock.
 
-    def run(self, name: str, command: Sequence[str | Path], seconds: int, **variables: str) -> str:
+    def run(self, name: str, command: Sequence[str | Path], **variables: str) -> str:
         """Runs a command into `name`.log, and says how it ended."""
         environment = os.environ | {"PYTHONPATH": str(BUNDLE / "python")} | variables
-        if nvcc := shutil.which("nvcc"):  # For cuBLAS.
-            folders = [os.environ.get("LD_LIBRARY_PATH"), str(Path(nvcc).parent.parent / "lib64")]
-            environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
-        limited = ["timeout", "--kill-after=5", str(seconds * self.time_scale), *command]
+        if command[0] != sys.executable:  # PyTorch brings its own cuBLAS.
+            environment["LD_LIBRARY_PATH"] = cublas_search_path()
+        seconds = max(self.deadline - time.monotonic(), 1)
+        limited = ["timeout", "--kill-after=5", f"{seconds:.1f}", *command]
         with (self.logs / f"{name}.log").open("w") as log:
             code = subprocess.call(limited, stdout=log, stderr=log, env=environment)
         return {0: "passed", 124: "timed out"}.get(code, "failed")
 
-    def run_tests(
-        self, name: str, command: Sequence[str | Path], seconds: int, **variables: str
-    ) -> Counts:
+    def run_tests(self, name: str, command: Sequence[str | Path], **variables: str) -> Counts:
         """The same, for a command whose last word is to be ended with a JUnit report's path."""
         report = self.logs / f"{name}.xml"
         report.unlink(missing_ok=True)
-        ending = self.run(name, [*command[:-1], f"{command[-1]}{report}"], seconds, **variables)
+        ending = self.run(name, [*command[:-1], f"{command[-1]}{report}"], **variables)
         counts: Counts = Counter()
         for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
             tags = {child.tag for child in case}
@@ -64,42 +72,42 @@ class Runner:
         return counts
 
     def run_gtest(
-        self, name: str, pattern: str, seconds: int, wrapper: Sequence[str] = (), **variables: str
+        self, name: str, pattern: str, wrapper: Sequence[str] = (), **variables: str
     ) -> Counts:
         command = [*wrapper, str(TESTS), f"--gtest_filter={pattern}", "--gtest_output=xml:"]
         shards = min(len(os.sched_getaffinity(0)), 8)
 
         def run_shard(shard: int) -> Counts:
             share = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard)}
-            return self.run_tests(f"{name}-{shard}", command, seconds, **share, **variables)
+            return self.run_tests(f"{name}-{shard}", command, **share, **variables)
 
         with ThreadPoolExecutor(shards) as pool:
             return sum(pool.map(run_shard, range(shards)), Counter())
 
 
 def has_gpu(runner: Runner) -> bool:
-    probe = runner.run_gtest("probe", "GpuFault.IsRaisedByAReadOnTheHost", 20)
+    probe = runner.run_gtest("probe", "GpuFault.IsRaisedByAReadOnTheHost")
     return not probe["skipped"]
 
 
 def cpu_examples(runner: Runner, _gpu: bool) -> Counts:
-    return runner.run_gtest("cpu", "*.GivesItsExamples", 10)
+    return runner.run_gtest("cpu", "*.GivesItsExamples")
 
 
 def gpu_tests(runner: Runner, _gpu: bool) -> Counts:
-    return runner.run_gtest("tests", ON_GPU, 150, OMP_NUM_THREADS="2")
+    return runner.run_gtest("tests", ON_GPU, OMP_NUM_THREADS="2")
 
 
 def huge_tests(runner: Runner, _gpu: bool) -> Counts:
     """In one process, as together they would not fit in the GPU's memory."""
-    return runner.run_tests("huge", [TESTS, f"--gtest_filter={HUGE}", "--gtest_output=xml:"], 20)
+    return runner.run_tests("huge", [TESTS, f"--gtest_filter={HUGE}", "--gtest_output=xml:"])
 
 
 def sanitized(tool: str, runner: Runner, gpu: bool) -> Counts:
     if not gpu or not shutil.which("compute-sanitizer"):
         return Counter(["skipped"])
     wrapper = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
-    return runner.run_gtest(tool, SANITIZED, 50, wrapper, OPLOOM_TEST_EFFORT="0.05")
+    return runner.run_gtest(tool, SANITIZED, wrapper, OPLOOM_TEST_EFFORT="0.05")
 
 
 def python_tests(runner: Runner, _gpu: bool) -> Counts:
@@ -113,28 +121,32 @@ def python_tests(runner: Runner, _gpu: bool) -> Counts:
         "-k",
         "test_cuda or on_a_gpu",
     ]
-    return runner.run_tests("python", [*pytest, *files, "--junitxml="], 30)
+    return runner.run_tests("python", [*pytest, *files, "--junitxml="])
 
 
 def benchmarks(runner: Runner, gpu: bool) -> Counts:
     command: list[str | Path] = [BUNDLE / "bin" / "ops", "--benchmark_filter=cuda:0$"]
     command += ["--benchmark_min_time=0.02s"]
-    return Counter([runner.run("benchmarks", command, 40) if gpu else "skipped"])
+    return Counter([runner.run("benchmarks", command) if gpu else "skipped"])
 
 
 def peers(runner: Runner, gpu: bool) -> Counts:
     command = [sys.executable, "-m", "comparison.gpu", f"--json={runner.logs / 'peers.json'}"]
-    return Counter([runner.run("peers", command, 170) if gpu else "skipped"])
+    return Counter([runner.run("peers", command) if gpu else "skipped"])
 
 
-STEPS: dict[str, Callable[[Runner, bool], Counts]] = {
-    "cpu": cpu_examples,
-    "tests": gpu_tests,
-    "huge": huge_tests,
-    **{tool: partial(sanitized, tool) for tool in ("memcheck", "racecheck", "initcheck")},
-    "python": python_tests,
-    "benchmarks": benchmarks,
-    "peers": peers,
+# Each step's seconds, to which it adds what earlier steps left. They come to 570.
+STEPS: dict[str, tuple[Callable[[Runner, bool], Counts], int]] = {
+    "cpu": (cpu_examples, 15),
+    "tests": (gpu_tests, 130),
+    "huge": (huge_tests, 20),
+    "python": (python_tests, 25),
+    "memcheck": (partial(sanitized, "memcheck"), 40),
+    "initcheck": (partial(sanitized, "initcheck"), 35),
+    "synccheck": (partial(sanitized, "synccheck"), 25),
+    "racecheck": (partial(sanitized, "racecheck"), 50),
+    "peers": (peers, 210),
+    "benchmarks": (benchmarks, 20),
 }
 
 
@@ -145,23 +157,26 @@ def main() -> int:
     parser.add_argument("--time-scale", type=float, default=1, help="multiplies each step's limit")
     options = parser.parse_args()
     options.logs.mkdir(parents=True, exist_ok=True)
-    runner = Runner(options.logs.resolve(), options.time_scale)
+    logs = options.logs.resolve()
+    deadline = time.monotonic()
 
-    gpu = has_gpu(runner)
+    gpu = has_gpu(Runner(logs, deadline + 20 * options.time_scale))
     outcomes = ("passed", "failed", "timed out", "skipped")
     table = [["step", *outcomes, "seconds"]]
     totals: Counts = Counter()
     for name in options.steps:
         print(f"Running {name}", flush=True)
         start = time.monotonic()
-        counts = STEPS[name](runner, gpu)
+        step, allowance = STEPS[name]
+        deadline += allowance * options.time_scale
+        counts = step(Runner(logs, deadline), gpu)
         totals += counts
         seconds = f"{time.monotonic() - start:.0f}"
         table.append([name, *(str(counts[outcome]) for outcome in outcomes), seconds])
 
     if gpu and "peers" in options.steps:
-        print(*(runner.logs / "peers.log").read_text().splitlines()[-40:], sep="\n")
-    print(f"\n{'Ran on the GPU' if gpu else 'There is no GPU'}. The logs are in {runner.logs}.")
+        print(*(logs / "peers.log").read_text().splitlines()[-60:], sep="\n")
+    print(f"\n{'Ran on the GPU' if gpu else 'There is no GPU'}. The logs are in {logs}.")
     for name, *cells in table:
         print(name.ljust(10), *(cell.rjust(9) for cell in cells))
     return 1 if totals["failed"] or totals["timed out"] else 2 if totals["skipped"] else 0

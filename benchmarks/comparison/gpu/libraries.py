@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -58,7 +59,9 @@ class Compiled(Eager):
     def prepare(self, case: Case, method: Callable[..., Any], arrays: list[Array]) -> Call:
         if case.direction != "forward":
             raise UnsuitedError("a compiled gradient cannot be taken twice")
-        return super().prepare(case, torch.compile(method, dynamic=False), arrays)
+        # What autotuning chose while other processes shared the GPU must not be kept for timing.
+        compiled = torch.compile(method, dynamic=False, options={"autotune_local_cache": False})
+        return super().prepare(case, compiled, arrays)
 
 
 class Ours(Eager):
@@ -68,9 +71,9 @@ class Ours(Eager):
 class CuPy(Contender, NumPy):
     label = "cupy"
 
-    def __init__(self, threads: int) -> None:
-        super().__init__(threads)
-        self.__dict__["module"] = importlib.import_module("cupy")
+    @cached_property
+    def module(self) -> Module:
+        return importlib.import_module("cupy")
 
     def settings(self) -> AbstractContextManager[object]:
         stream: AbstractContextManager[object] = self.module.cuda.ExternalStream(
@@ -89,9 +92,3 @@ class GpuJax(Contender, Jax):
     """Each of its calls waits for its result, which the others' do not."""
 
     label = "jax"
-
-
-AnyContender = Eager | CuPy | GpuJax
-PEERS: dict[str, type[AnyContender]] = {
-    kind.label: kind for kind in (Eager, Deterministic, Compiled, CuPy, GpuJax)
-}

@@ -9,6 +9,8 @@ from comparison.libraries import Call
 
 _CALLS = 16
 _SAMPLES = 7
+# A call of this many seconds is timed alone, and has nothing to gain from a graph.
+SLOW = 3e-3
 
 
 def copies_past_cache(input_bytes: int) -> int:
@@ -25,34 +27,38 @@ def _in_turn(calls: Sequence[Call]) -> Call:
     return run
 
 
+def _seconds(run: Call) -> float:
+    start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+    start.record()
+    run()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1e3
+
+
 def _seconds_a_call(run: Call) -> float:
     run()
-    samples = []
-    for _ in range(_SAMPLES):
-        start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
-        start.record()
-        run()
-        end.record()
-        end.synchronize()
-        samples.append(start.elapsed_time(end) / 1e3 / _CALLS)
-        if samples[-1] > 0.01:
-            break
-    return statistics.median(samples)
+    return statistics.median(_seconds(run) for _ in range(_SAMPLES)) / _CALLS
 
 
 def eager_seconds(calls: Sequence[Call]) -> float:
-    return _seconds_a_call(_in_turn(calls))
+    once = min(_seconds(calls[0]) for _ in range(3))
+    return once if once >= SLOW else _seconds_a_call(_in_turn(calls))
 
 
-def replay_seconds(calls: Sequence[Call]) -> float | None:
-    """None for calls that wait for the GPU. That is tried first, as it would spoil a capture."""
+def can_capture(call: Call) -> bool:
+    """Whether it never waits for the GPU, which would spoil a capture."""
     torch.cuda.set_sync_debug_mode("error")
     try:
-        calls[0]()
+        call()
     except RuntimeError:
-        return None
+        return False
     finally:
         torch.cuda.set_sync_debug_mode("default")
+    return True
+
+
+def replay_seconds(calls: Sequence[Call]) -> float:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         _in_turn(calls)()
