@@ -22,6 +22,14 @@ bool is_in_group(const DTypeName& dtype, const std::string& word) {
          (word == "indices" && (dtype.name == "int32" || dtype.name == "int64"));
 }
 
+// Text that is pasted from a web page has them, and they look like the spaces that YAML needs.
+void point_at_no_break_space(Diagnostics& diagnostics) {
+  for (const std::string before : {":", "-", " ", "\n"}) {
+    if (const size_t at = diagnostics.text().find(before + "\xc2\xa0"); at != std::string::npos)
+      return diagnostics.error(at + 1, "this is a no-break space", "type a plain space");
+  }
+}
+
 class Reader : Fields {
  public:
   explicit Reader(Spec& spec) : Fields(spec.diagnostics), spec_(spec), root_(spec.root) {}
@@ -363,6 +371,7 @@ std::unique_ptr<Spec> read_spec(const std::string& path, std::string_view text) 
   } else if (root) {
     spec->diagnostics.error(root->offset, "a spec is a mapping", "start it with 'op: NAME'");
   }
+  if (spec->diagnostics.any()) point_at_no_break_space(spec->diagnostics);
   return spec;
 }
 

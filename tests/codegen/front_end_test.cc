@@ -49,7 +49,8 @@ composite: twice(x)
 
 std::vector<std::string> mistakes() {
   std::vector<std::string> names;
-  for (const fs::path file : fs::directory_iterator(kFolder / "mistakes")) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(kFolder / "mistakes")) {
+    const fs::path& file = entry.path();
     if (file.extension() == ".yaml") names.push_back(file.stem());
   }
   return names;
@@ -70,6 +71,11 @@ TEST_P(Mistake, GetsItsGoldenReportHoweverTheFileIsSaved) {
 
 INSTANTIATE_TEST_SUITE_P(Spec, Mistake, ::testing::ValuesIn(mistakes()),
                          [](const auto& info) { return info.param; });
+
+TEST(Spec, NamesANoBreakSpace) {
+  EXPECT_THAT(compile("plain", std::regex_replace(kSpec, std::regex("doc: "), "doc:\xc2\xa0")),
+              HasSubstr("plain.yaml:2:5: error: this is a no-break space"));
+}
 
 TEST(Spec, ReadsTheSameHoweverItIsWritten) {
   const std::string clean = compile("plain", kSpec);
