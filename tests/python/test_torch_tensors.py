@@ -92,19 +92,6 @@ def test_a_lazily_negated_tensor_is_copied_with_its_sign():
     assert ol.tensor(torch.tensor([1 + 2j, 3 + 4j]).conj().imag).tolist() == [-2, -4]
 
 
-def test_a_lazy_negation_is_refused_by_copies_and_feeds_too():
-    negated = torch.tensor([1j, 2j]).conj().imag
-    with ol.static.Program() as program:
-        y = ol.relu(ol.static.data("x", [2]))
-    for take in (
-        ol.tensor,
-        ol.from_dlpack,
-        lambda x: ol.static.Executor().run(program, {"x": x}, y),
-    ):
-        with pytest.raises(TypeError, match="resolve_neg"):
-            take(negated)
-
-
 def test_a_tensor_with_no_memory_is_refused():
     freed = torch.ones(3)
     freed.untyped_storage().resize_(0)
