@@ -2,6 +2,9 @@
 #include "oploom/runtime/dlpack.h"
 
 #include <dlpack/dlpack.h>
+#include <nanobind/stl/pair.h>
+
+#include <utility>
 
 #include "oploom/runtime/gpu.h"
 #include "python/arrays.h"
@@ -22,10 +25,18 @@ constexpr const char* kUsed = kVersioned<Managed> ? "used_dltensor_versioned" : 
 
 template <class Managed>
 Tensor consume(nb::handle capsule) {
-  void* managed = PyCapsule_GetPointer(capsule.ptr(), kFresh<Managed>);
-  if (managed == nullptr) nb::raise_python_error();
+  if (PyCapsule_IsValid(capsule.ptr(), kFresh<Managed>) == 0) {
+    throw_wrong_type("the result of __dlpack__", "an unused DLPack capsule", capsule);
+  }
+  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), kFresh<Managed>));
   PyCapsule_SetName(capsule.ptr(), kUsed<Managed>);
-  return from_dlpack(static_cast<Managed*>(managed));
+  if constexpr (kVersioned<Managed>) {
+    // What was written to a copy would never reach the array.
+    if ((managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0) {
+      managed->flags |= DLPACK_FLAG_BITMASK_READ_ONLY;
+    }
+  }
+  return from_dlpack(managed);
 }
 
 template <class Managed>
@@ -44,7 +55,8 @@ nb::object offer(Managed* managed) {
 
 nb::object request(nb::handle object) {
   nb::object stream = nb::none();
-  if (nb::int_(object.attr("__dlpack_device__")()[0]).equal(nb::int_(int{kDLCUDA}))) {
+  const auto type = nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0]));
+  if (type == kDLCUDA || type == kDLCUDAManaged) {
     const auto current = reinterpret_cast<intptr_t>(current_stream());
     stream = nb::int_(current != 0 ? current : kDefaultStream);
   }
@@ -57,6 +69,26 @@ nb::object request(nb::handle object) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
   return method(nb::arg("stream") = stream);
+}
+
+// The stream that is to wait for an exported tensor, or kDoNotWait.
+intptr_t waiting_stream(nb::handle stream, Device device) {
+  intptr_t number = device.is_cpu() ? kDoNotWait : kDefaultStream;
+  if (!stream.is_none() && !nb::try_cast(stream, number)) {
+    throw_wrong_type("__dlpack__: stream", "an int or None", stream);
+  }
+  if (device.is_cpu() ? number != kDoNotWait : number < kDoNotWait) {
+    throw ValueError(concat("__dlpack__: ", device, " has no stream ", number));
+  }
+  return number;
+}
+
+bool knows_versions(nb::handle max_version) {
+  std::pair<int, int> version;
+  if (!max_version.is_none() && !nb::try_cast(max_version, version)) {
+    throw_wrong_type("__dlpack__: max_version", "a pair of ints or None", max_version);
+  }
+  return version.first >= 1;
 }
 
 }  // namespace
@@ -83,23 +115,28 @@ nb::tuple device_of(const Tensor& tensor) {
 
 nb::object capsule(const Tensor& tensor, nb::handle stream, nb::handle max_version,
                    nb::handle dl_device, nb::handle copy) {
+  if (tensor.is_selected_rows() || tensor.is_symbolic()) {
+    throw nb::buffer_error("DLPack cannot describe SelectedRows or a program's variable");
+  }
+  const bool must_copy = nb::cast<bool>(nb::bool_(copy));
+  const bool may_copy = must_copy || copy.is_none();
   Device device = tensor.device();
   if (!dl_device.is_none() && !dl_device.equal(device_of(tensor))) {
-    if (copy.is(Py_False) || !dl_device.equal(nb::make_tuple(int{kDLCPU}, 0))) {
+    if (!may_copy || !dl_device.equal(nb::make_tuple(int{kDLCPU}, 0))) {
       throw nb::buffer_error("a tensor can be exported on its own device, or copied to the CPU");
     }
     device = Device::cpu();
   }
+  const intptr_t waiting = waiting_stream(stream, device);
   Tensor exported = tensor.detach().to(device);
-  const bool copied = copy.is(Py_True) || device != tensor.device();
+  const bool copied = must_copy || device != tensor.device();
   if (copied && device == tensor.device()) exported = exported.clone();
 
-  const intptr_t waiting = stream.is_none() ? kDefaultStream : nb::cast<intptr_t>(stream);
-  if (!device.is_cpu() && waiting != kDoNotWait) {
+  if (waiting != kDoNotWait) {
     gpu(device).order(device, current_stream(),
                       waiting == kDefaultStream ? nullptr : reinterpret_cast<Stream>(waiting));
   }
-  if (max_version.is_none() || nb::cast<int>(max_version[0]) < 1) {
+  if (!knows_versions(max_version)) {
     if (exported.is_read_only()) {
       throw nb::buffer_error("a read-only tensor can only be exported with DLPack 1.0 or later");
     }

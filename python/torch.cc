@@ -43,6 +43,9 @@ void load() {
                            nb::str(module.attr("__version__")).c_str()));
   }
   api.exchange = static_cast<const DLPackExchangeAPI*>(nb::cast<nb::capsule>(capsule).data());
+  if (const uint32_t major = api.exchange->header.version.major; major != DLPACK_MAJOR_VERSION) {
+    throw TypeError(concat("this PyTorch speaks DLPack ", major, ", which needs a newer oploom"));
+  }
   api.parameter_type = nb::getattr(module.attr("nn"), "Parameter").release();
   api.requires_grad = nb::getattr(type, "requires_grad").release();
   api.is_grad_enabled = nb::getattr(module, "is_grad_enabled").release();
@@ -83,7 +86,8 @@ Tensor borrow_plain(nb::handle tensor, std::string_view name, Loans& loans) {
   if (dl.device.device_type != kDLCPU || type == api.types.end() || dl.ndim > kMaxRank) return {};
   const auto dtype = static_cast<DType>(type - api.types.begin());
   void* data = static_cast<char*>(dl.data) + dl.byte_offset;
-  if ((reinterpret_cast<uintptr_t>(data) & (size_of(dtype) - 1)) != 0) return {};
+  if (dl.data == nullptr || (reinterpret_cast<uintptr_t>(data) & (size_of(dtype) - 1)) != 0)
+    return {};
   return loans.borrow(tensor, data, dtype, dl.ndim, dl.shape, dl.strides, 0, false);
 }
 

@@ -63,6 +63,10 @@ Tensor borrow(const DLTensor& source, std::shared_ptr<void> owner, bool read_onl
       source.strides != nullptr ? Dims(source.strides, source.strides + source.ndim)
                                 : contiguous_strides(shape)};
   const Device device = device_of(source.device);
+  // PyTorch has such tensors: lazy zeros, those whose storage was freed, and wrappers of others.
+  if (source.data == nullptr && view.size() != 0) {
+    throw ValueError(concat("the array has the shape ", shape, ", but no memory"));
+  }
   if (reinterpret_cast<uintptr_t>(view.data) % size_of(view.dtype) == 0) {
     return Tensor::borrow(view, device, std::move(owner), read_only);
   }
@@ -89,7 +93,7 @@ Managed* lend(const Tensor& tensor, bool writable) {
   if (writable) SavedTensor::share(*loan->storage);
   const Device device = tensor.device();
   loan->managed.dl_tensor = {
-      .data = const_cast<void*>(loan->view.data),
+      .data = loan->view.size() == 0 ? nullptr : const_cast<void*>(loan->view.data),
       .device = {device.is_cpu() ? kDLCPU : kDLCUDA, device.index},
       .ndim = tensor.rank(),
       .dtype = dl_type_of(tensor.dtype()),

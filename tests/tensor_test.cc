@@ -127,6 +127,25 @@ TEST(DLPack, ALoanOutlivesItsTensor) {
   EXPECT_EQ(memory.live_bytes, 0);
 }
 
+TEST(DLPack, AnEmptyTensorHasNoData) {
+  DLManagedTensorVersioned* loan = to_dlpack(zeros({2, 0}));
+  EXPECT_EQ(loan->dl_tensor.data, nullptr);
+  EXPECT_EQ(cumsum(from_dlpack(loan), 0).shape(), (Dims{2, 0}));
+}
+
+TEST(DLPack, TakesAScalarWithNoShapeStridesOrDeleter) {
+  float value = 3;
+  DLManagedTensor managed = {};
+  managed.dl_tensor = {&value, {kDLCPU, 0}, 0, {kDLFloat, 32, 1}, nullptr, nullptr, 0};
+  EXPECT_EQ(from_dlpack(&managed).item<float>(), 3);
+}
+
+TEST(DLPack, TellsOnlyNewConsumersOfAReadOnlyTensor) {
+  DLManagedTensorVersioned* loan = to_dlpack(zeros({1}), /*read_only=*/true);
+  EXPECT_EQ(loan->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+  EXPECT_RAISES(to_unversioned_dlpack(from_dlpack(loan)), ValueError, "read-only");
+}
+
 // Another library's array of two floats, without strides.
 struct Foreign {
   explicit Foreign(uint64_t byte_offset) {
@@ -148,6 +167,7 @@ struct Foreign {
 
 TEST(DLPack, HonoursTheByteOffsetAndDeletesOnceAtTheEnd) {
   Foreign array(4);
+  array.managed.version.minor = DLPACK_MINOR_VERSION + 1;
   {
     const Tensor view = slice(from_dlpack(&array.managed), 0, 1);
     EXPECT_ELEMENTS(view, -2);
@@ -173,7 +193,15 @@ TEST(DLPack, DeletesWhatItRefuses) {
   Foreign elsewhere(0);
   elsewhere.managed.dl_tensor.device = {kDLVulkan, 0};
   EXPECT_RAISES(from_dlpack(&elsewhere.managed), ValueError, "device");
-  EXPECT_EQ(newer.deletions + complex.deletions + elsewhere.deletions, 3);
+  Foreign vectors(0);
+  vectors.managed.dl_tensor.dtype.lanes = 4;
+  EXPECT_RAISES(from_dlpack(&vectors.managed), TypeError, "4 lanes");
+  Foreign unallocated(0);
+  unallocated.managed.dl_tensor.data = nullptr;
+  EXPECT_RAISES(from_dlpack(&unallocated.managed), ValueError, "no memory");
+  for (const Foreign* array : {&newer, &complex, &elsewhere, &vectors, &unallocated}) {
+    EXPECT_EQ(array->deletions, 1);
+  }
 }
 
 }  // namespace

@@ -172,6 +172,25 @@ def test_in_place_and_out_under_autograd():
         ol.sgd_(np.zeros(3), values, lr=0.1)
 
 
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda y: y.sgn().sum(),
+        lambda y: (torch.complex(torch.ones(2), y).conj() * torch.tensor([1j, 2j])).real.sum(),
+        lambda y: torch.complex(torch.ones(2), y).conj().imag.sum(),
+        lambda y: torch._neg_view(y).sum(),
+    ],
+)
+def test_gradients_that_pytorch_zeroes_or_negates_lazily(loss, create_graph):
+    x = torch.tensor([1.0, 2.0], requires_grad=True)
+    ours, theirs = (
+        torch.autograd.grad(loss(cumsum(x, 0)), x, create_graph=create_graph)
+        for cumsum in (ol.cumsum, torch.cumsum)
+    )
+    torch.testing.assert_close(ours, theirs)
+
+
 def routed(x, table):
     values, indices = ol.top_k(x, 2)
     return ol.cumsum(ol.embedding(indices, table) * ol.mul(values, 2)[..., None]).sum()

@@ -80,7 +80,10 @@ def bridge(function: Function, values: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _dense(grad: torch.Tensor | None) -> torch.Tensor | None:
-    return grad.to_dense() if grad is not None and grad.is_sparse else grad
+    """With its elements in memory. PyTorch's own formulas may also give lazy zeros or negations."""
+    if grad is None or grad.is_sparse:
+        return None if grad is None else grad.to_dense()
+    return grad.clone() if grad._is_zerotensor() or grad.is_neg() else grad
 
 
 @dataclasses.dataclass
