@@ -116,8 +116,13 @@ std::vector<Entry> read_header(graph::InputFile& file) {
   uint64_t bytes = 0;
   file.read(&bytes, sizeof(bytes));
   check_header_size(bytes);
+  const std::string text = file.read_text(bytes);
+  // The parser would skip the first, and stop at the second.
+  if (text.starts_with("\xef\xbb\xbf") || text.find('\0') != std::string::npos) {
+    throw ValueError("the header has a byte-order mark or a zero byte");
+  }
   HeaderReader reader;
-  Json::sax_parse(file.read_text(bytes), &reader);
+  Json::sax_parse(text, &reader);
   for (const Entry& entry : reader.entries) {
     if (!entry.dtype || !entry.shape || !entry.offsets || entry.offsets->size() != 2) {
       throw ValueError(concat("'", entry.name, "' needs a dtype, a shape and two data_offsets"));

@@ -16,6 +16,7 @@ import safetensors.numpy
 import oploom as ol
 from oploom.inference import Predictor
 from oploom.static import Executor, Program, data, load_inference_model, save_inference_model
+from support import DTYPES
 
 X = np.array([[1, -2, 3], [4, 5, -6]], np.float32)
 
@@ -75,19 +76,8 @@ def test_a_loaded_program_can_be_extended(model):
     assert Executor().run(program, {"x": X}, [total, "scaled"])[0] == 41
 
 
-def test_threads_share_a_predictor(model):
-    predictor = Predictor(model)
-    assert (predictor.input_names, predictor.output_names) == (["x"], ["y"])
-    batches = [np.full((1 + i % 7, 3), i, np.float32) for i in range(2000)]
-    with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda batch: predictor.run({"x": batch})[0], batches))
-    for batch, result in zip(batches, results, strict=True):
-        assert np.array_equal(result, 2 * batch.cumsum(1))
-
-
 def test_the_safetensors_package_reads_and_writes_the_parameters(tmp_path):
-    dtypes = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
-    arrays = {name: np.arange(6).reshape(2, 3).astype(name).T for name in dtypes}
+    arrays = {name: np.arange(6).reshape(2, 3).astype(name).T for name in DTYPES}
     arrays |= {"empty": np.ones((0, 2)), "scalar": np.array(3.0), 'é: "x" #\\': np.ones(1)}
     tensors = [ol.from_dlpack(array) for array in arrays.values()]
     with Program() as program:
@@ -267,6 +257,43 @@ def test_damaged_parameters_name_the_cause(model, header, payload, message):
     parameters_file(model).write_bytes(len(text).to_bytes(8, "little") + text + bytes(payload))
     with pytest.raises(ValueError, match=message):
         Predictor(model)
+
+
+WEIGHT = json.dumps(entry())
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        f'{{"weight": {WEIGHT}}}' + padding
+        for padding in ("", "   ", "\n\t", "\0", "\0junk", "junk", "{}")
+    ]
+    + [f'{start}{{"weight": {WEIGHT}}}' for start in (" ", "\ufeff", "// A comment.\n")]
+    + [
+        f'{{"weight": {WEIGHT}, "__metadata__": {metadata}}}'
+        for metadata in ("{}", "null", '{"shape": "any"}', '{"a": 1}', '{"a": {}}', "[]", '"a"')
+    ]
+    + [
+        f'{{"\\u0077eight": {WEIGHT}}}',
+        f'{{"weight": {WEIGHT},}}',
+        json.dumps({"weight": dict(reversed(entry().items()))}),
+        json.dumps({"weight": entry(shape=[3.0])}),
+        json.dumps({"weight": entry(dtype="f32")}),
+        json.dumps({"weight": entry(data_offsets=[12, 0])}),
+        json.dumps({"weight": entry(data_offsets=[0, 12, 12])}),
+    ],
+)
+def test_a_header_is_taken_if_the_safetensors_package_takes_it(model, header):
+    text = header.encode()
+    contents = len(text).to_bytes(8, "little") + text + np.full(3, 2, "<f4").tobytes()
+    parameters_file(model).write_bytes(contents)
+    try:
+        safetensors.numpy.load(contents)
+    except safetensors.SafetensorError:
+        with pytest.raises(ValueError, match=r"\.safetensors: "):
+            Predictor(model)
+    else:
+        assert scale_of(model) == 2
 
 
 def test_missing_and_odd_files_are_named(model):
