@@ -3,6 +3,7 @@
 
 #include "oploom/runtime/dispatch.h"
 #include "oploom/runtime/gradient.h"
+#include "oploom/runtime/overlap.h"
 #include "python/arrays.h"
 
 namespace oploom::python {
@@ -85,6 +86,7 @@ void bind_checked_call(nb::module_& module) {
     Loans loans;
     return wrap(torch::share(tensor, "tensor", loans));
   });
+  module.def("overlaps_itself", overlaps_itself);
   module.def("to_torch", torch::wrap_exclusive);
   module.def("on_torch_device", [](nb::handle name, const nb::callable& function) {
     std::optional<torch::GpuScope> gpu;

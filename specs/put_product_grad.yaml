@@ -16,10 +16,11 @@ attrs:
   axis: {type: axis, of: upstream, default: 0}
   broadcast: {type: bool, default: true}
 let:
-  half: T in [float16, bfloat16]
-  scale: cast(upstream, float32) if half else upstream
-  given: cast(values, float32) if half else values
-  start: scale if arr is None else mul(scale, cast(arr, float32) if half else arr)
+  # A product may be out of a narrow float's range while that of all its factors but one is not.
+  narrow: T != float64
+  scale: cast(upstream, float64) if narrow else upstream
+  given: cast(values, float64) if narrow else values
+  start: scale if arr is None else mul(scale, cast(arr, float64) if narrow else arr)
   # Zeros count as ones in the product, so that each factor can be divided out again.
   is_zero: ties(given, 0)
   factors: add(given, is_zero)
@@ -39,7 +40,7 @@ outputs:
       with_dim(upstream.shape, axis, indices.shape[axis]) if broadcast and upstream.ndim > 1
       else indices.shape
 composite:
-  y: cast(others, T) if half else others
+  y: cast(others, T) if narrow else others
 examples:
   - call: {upstream: [1, 1, 10], indices: [0, 0, 1, 1, 2, 2], values: [0, 3, 0, 0, 2, 4]}
     gives: {y: [3, 0, 0, 0, 40, 20]}

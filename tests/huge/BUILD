@@ -1,3 +1,12 @@
+load("//python:defs.bzl", "pytest_test")
+
+# Left out of //..., since they need about 10 GB. Name them to run them.
+TAGS = [
+    "exclusive",
+    "huge",
+    "manual",
+]
+
 # The GPU bundle runs these too.
 cc_library(
     name = "cases",
@@ -11,17 +20,24 @@ cc_library(
     alwayslink = True,
 )
 
-# Left out of //..., since it needs about 10 GB: ./bazelw test //tests/huge
 cc_test(
     name = "huge",
     size = "enormous",
-    tags = [
-        "exclusive",
-        "huge",
-        "manual",
-    ],
+    tags = TAGS,
     deps = [
         ":cases",
         "@oploom_env//:gtest_main",
     ],
+)
+
+pytest_test(
+    name = "python",
+    size = "large",
+    srcs = ["test_huge.py"],
+    args = [
+        "--rootdir=.",
+        "--override-ini=pythonpath=tests/python",
+    ],
+    data = ["//tests/python:helpers"],
+    tags = TAGS,
 )

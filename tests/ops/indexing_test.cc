@@ -124,6 +124,15 @@ TEST_F(Indexing, ReachesBeyond32BitOffsetsWithInt32Indices) {
   }
 }
 
+TEST_F(Indexing, RoutesNoTokensAndStaysInTheGraph) {
+  const Tensor x = zeros({0, 6}).set_requires_grad(true);
+  const Tensor weights = zeros({0, 2}).set_requires_grad(true);
+  const auto [rows, offsets, slots, counts] = moe_dispatch(x, zeros({0, 2}, DType::kInt64), 5);
+  moe_combine(rows, slots, weights).backward();
+  EXPECT_EQ(x.grad().shape(), x.shape());
+  EXPECT_EQ(weights.grad().shape(), weights.shape());
+}
+
 TEST_F(Indexing, DispatchesMoreThan32BitsOfElements) {
   constexpr int64_t kTokens = 38000;
   constexpr int64_t kChoices = 8;

@@ -1,22 +1,20 @@
 load("//python:defs.bzl", "pytest_test")
 
-# Each test_*.py is a test of its own, and may import the other modules here.
-HELPERS = glob(
-    ["*.py"],
-    exclude = ["test_*.py"],
+filegroup(
+    name = "helpers",
+    srcs = glob(
+        ["*.py"],
+        exclude = ["test_*.py"],
+    ),
+    visibility = ["//tests:__subpackages__"],
 )
 
-# What a test needs besides, by its name.
-DATA = {}
-
+# Each test_*.py is a test of its own, and may import the other modules here.
 [
     pytest_test(
         name = file.removesuffix(".py"),
         srcs = [file],
-        data = HELPERS + DATA.get(
-            file.removesuffix(".py"),
-            [],
-        ),
+        data = [":helpers"],
     )
     for file in glob(["test_*.py"])
 ]

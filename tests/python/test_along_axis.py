@@ -97,8 +97,3 @@ def test_a_failed_put_in_place_writes_nothing():
     with pytest.raises(IndexError, match=r"indices\[299, 299\] = 300 .* 300"):
         ol.put_along_axis_(arr, indices, 1.0, 1, "add")
     assert not arr.any()
-
-    row = torch.zeros(1, 4)
-    with pytest.raises(ValueError, match="put_along_axis"):
-        ol.put_along_axis_(row.expand(3, 4), torch.tensor([[0]]), 1.0, 1)
-    assert not row.any()

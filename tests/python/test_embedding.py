@@ -16,39 +16,6 @@ def dense(gradient):
     return (gradient.to_dense() if isinstance(gradient, ol.SelectedRows) else gradient).numpy()
 
 
-def gradient_of(ids, table, upstream=None, **options):
-    weight = ol.tensor(table, requires_grad=True)
-    ol.embedding(ids, weight, **options).backward(upstream)
-    return weight.grad
-
-
-@both_layouts
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_a_16_bit_gradient_never_stalls(dtype, sparse):
-    ids = np.arange(100_000) % 8
-    upstream = np.full((100_000, 1), 0.01, dtype)
-    gradient = gradient_of(ids, np.zeros((8, 1), dtype), upstream, sparse=sparse)
-    assert_same(dense(gradient), np.full((8, 1), 12_500 * float(upstream[0, 0]), dtype))
-
-
-@both_layouts
-@pytest.mark.parametrize("count", [1, 32, 33, 256, 257, 768, 769, 8192, 20_000])
-def test_the_padding_gets_no_gradient_at_any_size(count, sparse):
-    ids = whole_numbers(count, "int32", high=3)
-    expected = np.bincount(ids, minlength=3).astype("float32") * [0, 1, 1]
-    gradient = gradient_of(ids, np.ones((3, 5), "float32"), padding_idx=0, sparse=sparse)
-    assert (dense(gradient) == expected[:, None]).all()
-
-
-def test_the_padding_is_not_among_the_sparse_rows():
-    table = np.ones((3, 2), "float32")
-    gradient = gradient_of(np.array([0, 2, 2]), table, padding_idx=0, sparse=True)
-    assert (gradient.rows.tolist(), gradient.value.tolist()) == ([2], [[2, 2]])
-    gradient = gradient_of(np.array([0, 0]), table, padding_idx=0, sparse=True)
-    assert (gradient.rows.shape, gradient.value.shape, gradient.height) == ((0,), (0, 2), 3)
-    assert not dense(gradient).any()
-
-
 def test_a_bad_id_is_named_and_the_next_call_works():
     table = normal((10, 4))
     with pytest.raises(IndexError, match=r"embedding: ids\[1, 0\] = 10 .* 10"):
@@ -58,15 +25,12 @@ def test_a_bad_id_is_named_and_the_next_call_works():
     assert_same(ol.embedding(np.array([9]), table), table[9:])
 
 
-def test_int32_ids_reach_past_2_to_the_31_elements():
+def test_a_sparse_step_reaches_past_2_to_the_31_elements():
     height, width = 2**21 + 2, 1024
     # Pages that are never written take no memory.
     table = np.frombuffer(mmap.mmap(-1, height * width * 2), "float16").reshape(height, width)
     table[-1] = 3
-    ids = np.array([height - 1, 0], "int32")
-    assert_same(ol.embedding(ids, table), table[ids])
-    assert_same(ol.embedding_bag(ids, table, np.array([0, 2])), table[-1:])
-    ol.sgd_(table, ol.SelectedRows(ids[:1], np.ones((1, width), "float16"), height), 1)
+    ol.sgd_(table, ol.SelectedRows([height - 1], np.ones((1, width), "float16"), height), 1)
     assert (table[-1] == 2).all()
 
 

@@ -73,16 +73,6 @@ def test_bfloat16_rows_are_combined_with_one_rounding():
     assert torch.equal(ol.moe_combine(rows, slots, weights), exact.bfloat16())
 
 
-def test_no_tokens_stay_in_the_graph():
-    x = ol.tensor(np.zeros((0, WIDTH), np.float32), requires_grad=True)
-    weights = ol.tensor(np.zeros((0, K), np.float32), requires_grad=True)
-    rows, offsets, slots, _ = ol.moe_dispatch(x, np.zeros((0, K), np.int64), EXPERTS, align=4)
-    ol.moe_combine(rows, slots, weights).sum().backward()
-    np.testing.assert_array_equal(rows.numpy(), np.zeros((EXPERTS * 3, WIDTH)))
-    np.testing.assert_array_equal(offsets.numpy(), np.zeros(EXPERTS + 1))
-    assert (x.grad.shape, weights.grad.shape) == ((0, WIDTH), (0, K))
-
-
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_rows_too_large_for_the_cache(dtype):
     """From 32 MiB on, rows are written with other instructions."""

@@ -56,6 +56,11 @@ def _check_targets(name: str, targets: Sequence[Any], results: Sequence[torch.Te
                 f"{name}: out must be {list(result.shape)} on {result.device}, "
                 f"but is {list(target.shape)} on {target.device}"
             )
+        if _tensors.are_plain([target]) and _core.overlaps_itself(_core.from_torch(target)):
+            raise ValueError(
+                f"{name}: the target overlaps itself, as a broadcast does: its shape is "
+                f"{list(target.shape)} and its strides are {list(target.stride())}"
+            )
 
 
 def _without_torch_op(op: _core.Op, args: list[Any]) -> Any:

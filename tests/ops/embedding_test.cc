@@ -1,0 +1,51 @@
+// An embedding's gradient at the sizes where a kernel could stall, or forget the padding.
+#include <gmock/gmock.h>
+
+#include <optional>
+#include <vector>
+
+#include "oploom/oploom.h"
+#include "oploom/testing/tensors.h"
+
+namespace oploom::testing {
+namespace {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+// Of a table of one column, whose rows `count` ids name in turn.
+Tensor gradient(int64_t height, int64_t count, const Tensor& upstream,
+                std::optional<int64_t> padding, bool sparse) {
+  const Tensor ids =
+      generate({count}, DType::kInt64, [&](int64_t i) { return static_cast<double>(i % height); });
+  const Tensor table = zeros({height, 1}, upstream.dtype()).set_requires_grad(true);
+  embedding(ids, table, padding, sparse).backward(upstream.as_strided({count, 1}, {0, 0}));
+  return table.grad();
+}
+
+TEST(EmbeddingGradient, DoesNotStallInFloat16) {
+  for (const bool sparse : {false, true}) {
+    const Tensor upstream = full({}, 0.01, DType::kFloat16);
+    EXPECT_THAT(to_doubles(gradient(8, 100'000, upstream, std::nullopt, sparse)), Each(125));
+  }
+}
+
+TEST(EmbeddingGradient, LeavesThePaddingOutAtAnySize) {
+  for (const int64_t count : {2, 768, 769, 20'000}) {
+    const Tensor rows = gradient(2, count, full({}, 1), 0, /*sparse=*/true);
+    EXPECT_THAT(to_doubles(SelectedRows(rows).rows()), ElementsAre(1));
+    for (const Tensor& table : {rows, gradient(2, count, full({}, 1), 0, /*sparse=*/false)}) {
+      EXPECT_THAT(to_doubles(table), ElementsAre(0, count / 2));
+    }
+  }
+}
+
+TEST(EmbeddingGradient, HasNoRowsIfEveryIdIsThePadding) {
+  const SelectedRows rows(gradient(1, 2, full({}, 1), 0, /*sparse=*/true));
+  EXPECT_THAT(to_doubles(rows.rows()), IsEmpty());
+  EXPECT_THAT(to_doubles(rows.to_dense()), ElementsAre(0));
+}
+
+}  // namespace
+}  // namespace oploom::testing
