@@ -1,4 +1,4 @@
-"""Threads, fork, imports and exit."""
+"""Threads, fork, memory, imports and exit."""
 
 import concurrent.futures
 import sys
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import oploom as ol
-from support import assert_same, normal, run_python
+from support import assert_same, normal, run_python, whole_numbers
 
 
 def test_the_default_thread_count():
@@ -29,17 +29,28 @@ def test_results_do_not_depend_on_the_thread_count():
         ol.set_num_threads(0)
 
 
-def test_many_threads_at_once():
+def test_eight_threads_call_ops_and_one_predictor(tmp_path):
     table = ol.tensor(normal((100, 300)), requires_grad=True)
+    with ol.static.Program():
+        ids = ol.static.data("ids", [None], "int64")
+        best = ol.embedding(ids, table).cumsum(1).top_k(5).values
+    ol.static.save_inference_model(tmp_path, [ids], [best], ol.static.Executor())
+    predictor = ol.inference.Predictor(tmp_path)
+    assert (predictor.input_names, predictor.output_names) == (["ids"], [best.name])
 
-    def work(seed):
-        ids = np.random.default_rng(seed % 4).integers(0, 100, 200)
-        return ol.grad(ol.embedding(ids, table).top_k(5).values, [table])[0].numpy()
+    def work(turn):
+        # From too small to release the GIL for, to large enough to share among threads.
+        ids = whole_numbers(4 ** (turn % 6), "int64", high=100)
+        best = ol.embedding(ids, table).cumsum(1).top_k(5).values
+        with pytest.raises(IndexError):
+            predictor.run({"ids": np.append(ids, 100)})
+        assert_same(predictor.run({"ids": ids})[0], best)
+        return ol.grad(best, [table])[0]
 
-    expected = [work(seed) for seed in range(4)]
+    expected = [work(turn) for turn in range(6)]
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        for seed, result in enumerate(pool.map(work, range(64))):
-            assert_same(result, expected[seed % 4])
+        for turn, gradient in enumerate(pool.map(work, range(300))):
+            assert_same(gradient, expected[turn % 6])
 
 
 def test_no_grad_is_per_thread():
@@ -113,18 +124,62 @@ def test_exit_while_a_daemon_thread_runs_ops():
     assert run_python(code) == ""
 
 
-def test_memory_stays_flat():
+def test_memory_stays_flat_over_a_million_calls():
+    code = """
+        import contextlib, resource, numpy as np, oploom as ol
+        x, array, bad_id = ol.tensor([1.0, 2.0], requires_grad=True), np.ones(2), np.array([1])
+        with ol.static.Program() as program:
+            row = ol.embedding(ol.static.data("ids", [1], "int64"), ol.zeros([1, 2]))
+        executor = ol.static.Executor()
+        def peak_after(rounds):
+            for _ in range(rounds):
+                ol.top_k(x, 1).values.backward(), ol.top_k(array, 1), ol.cumsum(array, out=array)
+                x.__dlpack__(), x.shape, x.numpy(), executor.run(program, {"ids": 0}, row)
+                with contextlib.suppress(ValueError):
+                    ol.top_k(array, 3)
+                with contextlib.suppress(TypeError):
+                    ol.add(array, [1])
+                with contextlib.suppress(IndexError):
+                    executor.run(program, {"ids": bad_id}, row)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(-peak_after(1000) + peak_after(100_000))
+    """
+    assert int(run_python(code)) < 1024  # kB, where one leaked object a round would be over 3,000.
+
+
+def test_calls_work_again_after_running_out_of_memory():
     code = """
         import resource, numpy as np, oploom as ol
-        x, array = ol.tensor([1.0, 2.0], requires_grad=True), np.ones(2)
-        def peak_after(calls):
-            for _ in range(calls):
-                ol.top_k(x, 1), ol.top_k(array, 1), x.__dlpack__(), x.shape, x.numpy()
-                try:
-                    ol.top_k(array, 3)
-                except ValueError:
-                    pass
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        print(-peak_after(1000) + peak_after(150_000))
+        ol.set_num_threads(2)
+        stretched = lambda *shape: np.broadcast_to(np.float32(1), shape)
+        with ol.static.Program() as program:
+            sums = ol.cumsum(ol.static.data("x", [None]))
+        executor, first = ol.static.Executor(), np.array([0])
+        run = lambda size: executor.run(program, {"x": stretched(size)}, sums)[0][-1]
+        table = ol.from_dlpack(stretched(1 << 30, 1))
+        table.requires_grad = True
+
+        run(1 << 20)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 29),) * 2)
+        # The machine may have 4 GiB, but this process may not.
+        for name, call in {
+            "result": lambda: ol.cumsum(stretched(1 << 30)),
+            "second result": lambda: ol.sort(np.broadcast_to(np.int8(1), 1 << 28)),
+            "copy of an input": lambda: ol.sample(stretched(1, 1 << 30)),
+            "gradient": lambda: ol.embedding(first, table).backward(),
+            "program": lambda: run(1 << 30),
+            "overflow of bytes": lambda: ol.number_count(first, 1 << 62),
+            "overflow of a shape": lambda: ol.add(stretched(1 << 40, 1), stretched(1 << 40)),
+            "overflow of an extent": lambda: ol.moe_dispatch(
+                stretched(1, 1), first[None], 4, align=1 << 62
+            ),
+        }.items():
+            try:
+                call()
+                print("no error from the", name)
+            except MemoryError:
+                assert run(1 << 20) == ol.cumsum(stretched(1 << 20))[-1] == 1 << 20
+        print(table.grad)
     """
-    assert int(run_python(code)) < 2048  # kB, where one leaked object a round would be over 4,000.
+    assert run_python(code) == "None"
