@@ -104,6 +104,21 @@ TEST(Harness, NoticesAnErrorJustOverTheTolerance) {
               HasSubstr("is allowed"));
 }
 
+TEST(Harness, ExcusesAChoiceBetweenNearlyEqualScoresAndNoOther) {
+  const auto verify = [](float second_logit, int64_t claimed) {
+    const OpDef& op = find_op("moe_gate");
+    const Named call[] = {{"logits", tensor<float>({2, second_logit}, {1, 2})}, {"k", 1}};
+    const Oracle oracle(op, named_args(op, call), 64);
+    Results actual = oracle.results();
+    actual[1] = tensor<int64_t>({claimed}, {1, 1});
+    oracle.verify(actual);
+  };
+  verify(2.000001F, 0);
+  verify(2.000001F, 1);
+  EXPECT_THROW(verify(2.0001F, 0), CheckFailure);
+  EXPECT_THROW(verify(2, 1), CheckFailure);
+}
+
 TEST(Harness, NoticesAWriteOutOfBounds) {
   EXPECT_THAT(verdict_on_kernel([](const KernelCall& call) {
                 const View<void> y = call.output(0);

@@ -26,6 +26,34 @@ Args magnitudes_of(Args args, int negated) {
   return args;
 }
 
+bool same_integers(const Results& a, const Results& b) {
+  return std::ranges::equal(a, b, [](const Tensor& x, const Tensor& y) {
+    return is_float(x.dtype()) || to_doubles(x) == to_doubles(y);
+  });
+}
+
+// Whether an op that both computes and chooses, as a gate does, met a near-tie: its choices differ
+// from the reference's, but are those for inputs within the tolerance. Equal inputs stay equal, so
+// a true tie has one answer.
+bool met_a_near_tie(const OpDef& reference, const Args& args, double tolerance,
+                    const Results& actual, const Results& expected) {
+  constexpr int kAttempts = 32;
+  const auto is_computed = [](const Tensor& result) { return is_float(result.dtype()); };
+  if (std::ranges::none_of(expected, is_computed) || same_integers(actual, expected)) return false;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    Args nudged = with_floats(reference, args, DType::kFloat64);
+    for (Value& arg : nudged) {
+      if (!is_float_tensor(arg)) continue;
+      arg = mapped(arg.tensor(), arg.tensor().dtype(), [&](double value) {
+        const double share = random_unit(bit_cast<uint64_t>(value), attempt);
+        return value * (1 - share * tolerance * epsilon_of(DType::kFloat32));
+      });
+    }
+    if (same_integers(actual, run(reference, nudged))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 OpDef reference_of(const OpDef& op) {
@@ -55,7 +83,9 @@ void Oracle::verify(const Results& actual) const {
       expect_equal(names[i], actual[i], results_[i]);
     }
   }
-  if (tolerance_ > 0) verify_numbers(actual, results_);
+  if (tolerance_ > 0 && !met_a_near_tie(reference_, args_, tolerance_, actual, results_)) {
+    verify_numbers(actual, results_);
+  }
 }
 
 void Oracle::verify_numbers(const Results& actual, const Results& expected) const {
