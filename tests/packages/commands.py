@@ -1,9 +1,14 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BAZELW = ROOT / "bazelw"
+
+
+def first_block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
 
 
 def run(*command, cwd, succeeds=True, **environment):

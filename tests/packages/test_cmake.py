@@ -2,11 +2,7 @@ import re
 import shutil
 from pathlib import Path
 
-from commands import BAZELW, ROOT, run
-
-
-def first_block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+from commands import BAZELW, ROOT, first_block, run
 
 
 def test_the_manuals_project_builds_with_the_system_compiler(tmp_path):

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from commands import BAZELW, ROOT, run
+from commands import BAZELW, ROOT, first_block, run
 
 EXAMPLE = ROOT / "examples/custom_op"
 
@@ -31,6 +31,15 @@ def test_the_manual_shows_the_examples_files():
     page = (ROOT / "docs/adding-an-op.md").read_text()
     for file in ["specs/soft_cap.yaml", "kernels/soft_cap/reference.cc", "specs/top_k_mean.yaml"]:
         assert (EXAMPLE / file).read_text() in page
+
+
+def test_the_manuals_workspace_file_is_enough_to_use_an_op(tmp_path):
+    (tmp_path / "WORKSPACE").write_text(
+        first_block("docs/cpp.md", "starlark").replace("PATH/oploom", str(ROOT))
+    )
+    (tmp_path / "BUILD").write_text('cc_library(name = "mine", deps = ["@oploom//:top_k"])')
+    run(BAZELW, "build", "--nobuild", "//:mine", cwd=tmp_path)
+    run(BAZELW, "clean", "--expunge", cwd=tmp_path)
 
 
 def test_the_generated_tests_pass(workspace):
