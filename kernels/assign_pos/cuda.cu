@@ -33,7 +33,7 @@ struct Placement {
 };
 
 // Every block checks the counts for itself, which is quicker than one more launch.
-__global__ void __launch_bounds__(cu::kBlockSize)
+__global__ void __launch_bounds__(cu::kBlockSize, 4)
     place_kernel(const __grid_constant__ Placement plan) {
   const int64_t experts = plan.cum_count.size();
   bool mismatch = false;
@@ -51,12 +51,14 @@ __global__ void __launch_bounds__(cu::kBlockSize)
     if (claimed > plan.length) plan.site.report(kLengthFault, plan.length, claimed);
   }
 
+#pragma unroll 1
   for (int64_t i = cu::thread_index(); i < plan.ids.size(); i += cu::thread_count()) {
     const int64_t id = plan.ids[i];
     const int64_t rank = plan.ranks[i];
     if (valid && rank >= 0) plan.positions[plan.start(id) + rank] = i;
     if (id >= experts) plan.site.report(i, id, experts);
   }
+#pragma unroll 1
   for (int64_t i = total + cu::thread_index(); i < plan.length; i += cu::thread_count()) {
     plan.positions[i] = -1;
   }

@@ -49,7 +49,7 @@ void sum_terms(const Context& context, const kernels::Rows& y_grad, const BagTer
                [&]<class T, int kWidth>(const PackedRows<T, kWidth>& rows) {
                  auto* packs = static_cast<ElementPack<T, kWidth>*>(out);
                  reduce_segments(context, terms.groups.segments, rows.columns,
-                                 TermWriter<T, kWidth>{{terms, rows}, target, packs});
+                                 TermWriter<T, kWidth>{{{}, terms, rows}, target, packs});
                });
 }
 

@@ -21,13 +21,11 @@ BagTerms bag_terms(const Context& context, Bags bags, const kernels::BagShares& 
 
 // A reducer of those terms, for a derived one to `finish`.
 template <class T, int kWidth>
-struct BagTermAdder {
+struct BagTermAdder : PackAdder<T, kWidth> {
   using Value = ElementPack<Widened<T>, kWidth>;
 
   BagTerms terms;
   PackedRows<T, kWidth> y_grad;
-
-  __device__ Value start(int64_t /*group*/, int64_t /*column*/) const { return {}; }
 
   __device__ Value load(int64_t entry, int64_t column) const {
     const int64_t position = terms.groups.positions[entry];
@@ -43,12 +41,6 @@ struct BagTermAdder {
       for (int i = 0; i < kWidth; ++i) term.items[i] = winners[i] == position ? term.items[i] : 0;
     }
     return term;
-  }
-
-  __device__ Value combine(Value a, Value b) const {
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) a.items[i] += b.items[i];
-    return a;
   }
 };
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cub/warp/warp_scan.cuh>
 
 #include "oploom/runtime/cuda/launch.cuh"
 
@@ -57,13 +56,16 @@ __device__ __forceinline__ Unsigned warp_max(Unsigned value) {
   return ~warp_min(~value);
 }
 
-// The sum over the lanes before this one.
+// The sum over the lanes before this one, in runs of `width` lanes, which is a power of two.
 template <class T>
-__device__ __forceinline__ T warp_exclusive_sum(T value) {
-  using Scan = cub::WarpScan<T>;
-  typename Scan::TempStorage unused;  // A whole warp scans through shuffles alone.
-  Scan(unused).ExclusiveSum(value, value);
-  return value;
+__device__ __forceinline__ T warp_exclusive_sum(T value, int width = kWarpSize) {
+  const int place = lane_index() & (width - 1);
+  for (int distance = 1; distance < width; distance *= 2) {
+    const T earlier = __shfl_up_sync(kAllLanes, value, distance);
+    if (place >= distance) value += earlier;
+  }
+  const T before = __shfl_up_sync(kAllLanes, value, 1);
+  return place == 0 ? 0 : before;
 }
 
 // The sum over the threads before this one. `warp_totals` is shared memory, one for each warp, and

@@ -28,6 +28,20 @@ struct PackedRows {
   int64_t columns;
 };
 
+// The part of a reducer, as in segment_reduce.cuh, that adds up widened packs.
+template <class T, int kWidth>
+struct PackAdder {
+  using Value = ElementPack<Widened<T>, kWidth>;
+
+  __device__ Value start(int64_t /*segment*/, int64_t /*column*/) const { return {}; }
+
+  __device__ Value combine(Value a, Value b) const {
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) a.items[i] += b.items[i];
+    return a;
+  }
+};
+
 inline int widest_word_of(const kernels::Rows& rows) {
   return widest_word(rows.data, rows.row_bytes(), rows.stride * size_of(rows.dtype));
 }

@@ -22,7 +22,7 @@ struct GatherPlan {
 
 // Each step is done for all of a thread's places before the next, so that their loads overlap.
 template <class W>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, 5)
     gather_kernel(const __grid_constant__ GatherPlan plan, const W* __restrict__ source,
                   W* __restrict__ out, W poison) {
   const int64_t first = int64_t{blockIdx.x} * (kBlockSize * kLoadsInFlight) + threadIdx.x;

@@ -1,11 +1,10 @@
-#include "kernels/common/float_packs.cuh"
 #include "kernels/common/row_sum.cuh"
 
 namespace oploom::cu {
 namespace {
 
 template <class T, int kWidth>
-struct RowAdder {
+struct RowAdder : PackAdder<T, kWidth> {
   using Pack = ElementPack<T, kWidth>;
   using Value = ElementPack<Widened<T>, kWidth>;
 
@@ -14,16 +13,8 @@ struct RowAdder {
   PackedRows<T, kWidth> source;
   Pack* out;
 
-  __device__ Value start(int64_t /*group*/, int64_t /*column*/) const { return {}; }
-
   __device__ Value load(int64_t entry, int64_t column) const {
     return source.load(groups.positions[entry], column);
-  }
-
-  __device__ Value combine(Value a, Value b) const {
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) a.items[i] += b.items[i];
-    return a;
   }
 
   __device__ void finish(int64_t group, int64_t column, Value total, int64_t /*length*/) const {
@@ -55,7 +46,7 @@ void sum_rows(const Context& context, const kernels::Rows& source, const Groups&
                [&]<class T, int kWidth>(const PackedRows<T, kWidth>& rows) {
                  auto* packs = static_cast<ElementPack<T, kWidth>*>(out);
                  reduce_segments(context, groups.segments, rows.columns,
-                                 RowAdder<T, kWidth>{groups, target, rows, packs});
+                                 RowAdder<T, kWidth>{{}, groups, target, rows, packs});
                });
 }
 

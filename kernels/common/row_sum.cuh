@@ -1,8 +1,8 @@
 // Summing the float rows that share an id, on the GPU: the gradient of a row gather.
 #pragma once
 
+#include "kernels/common/float_packs.cuh"
 #include "kernels/common/group_by_key.cuh"
-#include "kernels/common/rows.h"
 
 namespace oploom::cu {
 

@@ -16,6 +16,7 @@
 //   };
 #pragma once
 
+#include "kernels/common/batched_loop.cuh"
 #include "kernels/common/index_check.cuh"
 #include "kernels/common/search.cuh"
 #include "oploom/runtime/cuda/launch.cuh"
@@ -44,6 +45,7 @@ struct Segments {
 
 namespace segment_detail {
 
+inline constexpr int kBlocksAtOnce = 3;  // With more, a batch of loads would spill.
 inline constexpr int64_t kSmallPiece = 64;
 inline constexpr int64_t kLargePiece = kSmallPiece * kSmallPiece;
 
@@ -51,18 +53,11 @@ template <class Reducer, class Value, class Load>
 __device__ __forceinline__ Value fold(const Reducer& reducer, Value total, int64_t first,
                                       int64_t last, const Load& load) {
   constexpr int kBatch = sizeof(Value) <= 16 ? 8 : 4;
-#pragma unroll 1
-  for (; first < last; first += kBatch) {
-    if (last - first == 1) return reducer.combine(total, load(first));
-    // Past the end the last one is loaded again, as a branch would make the loads wait in turn.
-    Value batch[kBatch];
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) batch[j] = load(first + j < last ? first + j : last - 1);
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      if (first + j < last) total = reducer.combine(total, batch[j]);
-    }
-  }
+  // Most groups of a large table have one entry.
+  if (last - first == 1) return reducer.combine(total, load(first));
+  for_each_loaded<kBatch>(first, last, int64_t{1}, load, [&](int64_t, const Value& next) {
+    total = reducer.combine(total, next);
+  });
   return total;
 }
 
@@ -97,7 +92,7 @@ struct Plan {
 };
 
 template <class Reducer, int64_t kSize>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
     fold_pieces(const __grid_constant__ Plan<Reducer> plan) {
   const auto [row, column] = plan.columns(thread_index());
   const int64_t entry = row * kSize;
@@ -118,7 +113,7 @@ __global__ void __launch_bounds__(kBlockSize)
 }
 
 template <class Reducer>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
     fold_segments(const __grid_constant__ Plan<Reducer> plan) {
   const Reducer& reducer = plan.reducer;
   const int64_t items = plan.segments.count() * plan.columns.divisor();

@@ -49,9 +49,13 @@ __global__ void __launch_bounds__(cu::kBlockSize)
       values[j] = scan.load(first + (j < count ? j : 0) * stride);
 #pragma unroll
     for (int j = 0; j < kColumnBatch; ++j) {
-      if (j >= count) break;
-      const Out result = scan.advance(sum, values[j]);
-      if constexpr (!kTotalsOnly) scan.store(first + j * stride, result);
+      if constexpr (kTotalsOnly) {
+        // Not a branch, into which the compiler would move the load.
+        scan.advance(sum, j < count ? values[j] : Out{});
+      } else {
+        if (j >= count) break;
+        scan.store(first + j * stride, scan.advance(sum, values[j]));
+      }
     }
   }
   if constexpr (kTotalsOnly) totals[chunk.total] = sum;

@@ -2,90 +2,60 @@
 // a row alone.
 #pragma once
 
-#include "kernels/common/collectives.cuh"
-#include "oploom/runtime/cuda/offsets.cuh"
+#include "kernels/common/batched_loop.cuh"
+#include "kernels/cumsum/look_back.cuh"
+#include "kernels/cumsum/scan.cuh"
 
 namespace oploom::kernels::cumsum {
-
-// Floats are summed in float64 and rounded once. Integers wrap.
-template <class T>
-using SumOf = std::conditional_t<kIsFloat<T>, double, uint64_t>;
-
-// The elements of a scan. A reverse scan sees both arrays mirrored, from their last element.
-template <class In, class Out>
-struct Scan {
-  const In* in;  // It may be the same as `out`.
-  Out* out;
-  int64_t step;  // 1 or -1.
-  bool exclusive;
-
-  __device__ __forceinline__ Out load(int64_t i) const { return convert<Out>(in[i * step]); }
-  __device__ __forceinline__ void store(int64_t i, Out value) const { out[i * step] = value; }
-
-  // Adds `value` to `sum`, and returns the result for its place.
-  __device__ __forceinline__ Out advance(SumOf<Out>& sum, Out value) const {
-    const SumOf<Out> before = sum;
-    sum += convert<SumOf<Out>>(value);
-    return convert<Out>(exclusive ? before : sum);
-  }
-};
 
 inline constexpr int kItems = 16;
 inline constexpr int kTile = kItems * cu::kBlockSize;
 
-// A sum that one block hands to others. Each half carries its own flag, so no fence is needed.
-class Mailbox {
+// Up to kTile elements of a scan, in shared memory. The whole block loads and stores them.
+template <class In, class Out>
+class StagedTile {
  public:
-  template <class Sum>
-  __device__ __forceinline__ void post(Sum sum) {
-    const auto bits = bit_cast<uint64_t>(sum);
-    low_ = kPosted | (bits & (kPosted - 1));
-    high_ = kPosted | bits >> 32;
+  // The padding spreads threads that are a power of two apart over the banks.
+  __device__ __forceinline__ Out& operator[](unsigned i) { return cells_[i + i / cu::kWarpSize]; }
+
+  __device__ __forceinline__ void load(const Scan<In, Out>& scan, int64_t first, unsigned count) {
+    if (!scan.in_packs(first, count)) {
+      return cu::for_each_loaded<kItems / 2>(
+          threadIdx.x, count, unsigned{cu::kBlockSize},
+          [&](unsigned i) { return scan.load(first + i); },
+          [&](unsigned i, Out value) { (*this)[i] = value; });
+    }
+    cu::for_each_loaded<kItems / kWidth>(
+        threadIdx.x * kWidth, count, kPackStep,
+        [&](unsigned i) { return scan.load_pack(first + i); },
+        [&](unsigned i, const auto& pack) {
+#pragma unroll
+          for (int j = 0; j < kWidth; ++j) (*this)[i + scan.place(j)] = convert<Out>(pack.items[j]);
+        });
   }
 
-  template <class Sum>
-  __device__ __forceinline__ Sum await() const {
-    while (true) {
-      const uint64_t low = low_;
-      const uint64_t high = high_;
-      if ((low & high & kPosted) != 0) return bit_cast<Sum>(high << 32 | (low - kPosted));
+  __device__ __forceinline__ void store(const Scan<In, Out>& scan, int64_t first, unsigned count) {
+    if (!scan.in_packs(first, count)) {
+#pragma unroll 4
+      for (unsigned i = threadIdx.x; i < count; i += cu::kBlockSize)
+        scan.store(first + i, (*this)[i]);
+      return;
+    }
+#pragma unroll 1
+    for (unsigned i = threadIdx.x * kWidth; i < count; i += kPackStep) {
+      typename Scan<In, Out>::OutPack pack;
+#pragma unroll
+      for (int j = 0; j < kWidth; ++j) pack.items[j] = (*this)[i + scan.place(j)];
+      scan.store_pack(first + i, pack);
     }
   }
 
  private:
-  static constexpr uint64_t kPosted = uint64_t{1} << 32;
+  static constexpr int kWidth = Scan<In, Out>::kWidth;
+  static constexpr unsigned kPackStep = cu::kBlockSize * kWidth;
 
-  alignas(16) volatile uint64_t low_;
-  volatile uint64_t high_;
+  Out cells_[kTile + kTile / cu::kWarpSize];
 };
-
-// The tiles of a row are the leaves of a tree with 32 children a node, stored level by level.
-inline int64_t mailboxes_for(int64_t tiles) {
-  return tiles > 1 ? tiles + mailboxes_for(cu::ceil_div(tiles, cu::kWarpSize)) : 0;
-}
-
-// Posts a tile's total and returns the sum of the tiles before it, with one warp. At each level it
-// adds up the earlier children of its own node, whatever has finished, so the bits are always the
-// same. A node's total needs only its own tiles, so no chain of waits runs along the row.
-template <class Sum>
-__device__ __forceinline__ Sum look_back(Mailbox* level, int64_t nodes, int64_t node, Sum total) {
-  Sum before = 0;
-  bool ends_node = true;
-  while (nodes > 1) {
-    const auto rank = static_cast<int>(node % cu::kWarpSize);
-    if (ends_node && cu::lane_index() == 0) level[node].post(total);
-    const Mailbox* children = level + (node - rank);
-    const Sum earlier =
-        cu::warp_sum(cu::lane_index() < rank ? children[cu::lane_index()].await<Sum>() : Sum{0});
-    before += earlier;
-    total += earlier;
-    ends_node = ends_node && rank == cu::kWarpSize - 1;
-    level += nodes;
-    node /= cu::kWarpSize;
-    nodes = cu::ceil_div(nodes, cu::kWarpSize);
-  }
-  return before;
-}
 
 // A team of threads takes a short row or one tile of a long one, each thread `items` neighbours.
 struct RowPlan {
@@ -103,15 +73,9 @@ struct RowPlan {
 template <class Sum>
 __device__ __forceinline__ Sum team_exclusive_sum(Sum sum, int team, Sum* warp_totals) {
   const int member = static_cast<int>(threadIdx.x) & (team - 1);
-  const int lane = member % cu::kWarpSize;
-  for (int distance = 1; distance < team && distance < cu::kWarpSize; distance *= 2) {
-    const Sum earlier = __shfl_up_sync(cu::kAllLanes, sum, distance);
-    if (lane >= distance) sum += earlier;
-  }
-  Sum before = __shfl_up_sync(cu::kAllLanes, sum, 1);
-  if (lane == 0) before = 0;
+  Sum before = cu::warp_exclusive_sum(sum, team < cu::kWarpSize ? team : cu::kWarpSize);
   if (team > cu::kWarpSize) {
-    if (lane == cu::kWarpSize - 1) warp_totals[cu::warp_index()] = sum;
+    if (cu::lane_index() == cu::kWarpSize - 1) warp_totals[cu::warp_index()] = before + sum;
     __syncthreads();
     for (int back = member / cu::kWarpSize; back > 0; --back) {
       before += warp_totals[cu::warp_index() - back];
@@ -125,12 +89,10 @@ __global__ void __launch_bounds__(cu::kBlockSize)
     scan_rows_kernel(Scan<In, Out> scan, RowPlan plan) {
   using Sum = SumOf<Out>;
   constexpr int kWarps = cu::kBlockSize / cu::kWarpSize;
-  __shared__ Out staged[kTile + kTile / cu::kWarpSize];
+  __shared__ StagedTile<In, Out> staged;
   __shared__ Sum warp_totals[kWarps];
   __shared__ Sum before_tile;
   __shared__ unsigned ticket;
-  // The padding spreads threads that are a power of two apart over the banks.
-  const auto cell = [](unsigned i) { return i + i / cu::kWarpSize; };
 
   // Tiles are handed out in order, so those that a block waits for are already running.
   const bool tiled = plan.tiles.divisor() > 1;
@@ -144,13 +106,7 @@ __global__ void __launch_bounds__(cu::kBlockSize)
   const int64_t left = std::min((group + 1) * group_size, plan.size) - first;
   const auto count = static_cast<unsigned>(left < kTile ? left : kTile);
 
-  Out values[kItems];
-#pragma unroll
-  for (int j = 0; j < kItems; ++j) {
-    values[j] = scan.load(first + std::min(threadIdx.x + j * cu::kBlockSize, count - 1));
-  }
-#pragma unroll
-  for (int j = 0; j < kItems; ++j) staged[cell(threadIdx.x + j * cu::kBlockSize)] = values[j];
+  staged.load(scan, first, count);
   __syncthreads();
 
   const int team = 1 << plan.team_bits;
@@ -160,7 +116,7 @@ __global__ void __launch_bounds__(cu::kBlockSize)
   const unsigned end = std::min(begin + plan.items, std::min(row_start + span, count));
   Sum sum = 0;
 #pragma unroll 4
-  for (unsigned i = begin; i < end; ++i) sum += convert<Sum>(staged[cell(i)]);
+  for (unsigned i = begin; i < end; ++i) sum += convert<Sum>(staged[i]);
   sum = team_exclusive_sum(sum, team, warp_totals);
 
   if (tiled) {
@@ -176,13 +132,9 @@ __global__ void __launch_bounds__(cu::kBlockSize)
   }
 
 #pragma unroll 4
-  for (unsigned i = begin; i < end; ++i) staged[cell(i)] = scan.advance(sum, staged[cell(i)]);
+  for (unsigned i = begin; i < end; ++i) staged[i] = scan.advance(sum, staged[i]);
   __syncthreads();
-#pragma unroll
-  for (int j = 0; j < kItems; ++j) {
-    const unsigned i = threadIdx.x + j * cu::kBlockSize;
-    if (i < count) scan.store(first + i, staged[cell(i)]);
-  }
+  staged.store(scan, first, count);
 }
 
 // Neither `rows` nor `length` is zero.

@@ -91,7 +91,7 @@ void take_step(const Context& context, const Args<T>& args, const cu::BagTerms& 
   using A = Widened<T>;
   const cu::Segments& groups = terms.groups.segments;
   const int64_t long_sums = (groups.max_entries / kLongGroup + 1) * grad.columns;
-  const Step step = {{terms, grad},
+  const Step step = {{{}, terms, grad},
                      {A(args.lr), A(args.eps)},
                      reinterpret_cast<typename Step::Pack*>(args.weight.data),
                      args.state.data,

@@ -27,6 +27,7 @@ void combine(const Context& context, const Args& args, const cu::PackedRows<T, k
     const auto [token, column] = columns(i);
     const int64_t last = (token + 1) * k;
     cu::ElementPack<A, kWidth> sum = {};
+    int64_t first_bad = last;
     for (int64_t first = token * k; first < last; first += kBatch) {
       int64_t slot[kBatch];
       Pack packs[kBatch] = {};
@@ -40,7 +41,7 @@ void combine(const Context& context, const Args& args, const cu::PackedRows<T, k
       for (int j = 0; j < kBatch; ++j) {
         if (slot[j] == -1) continue;
         const bool bad = slot[j] < 0 || slot[j] >= height;
-        if (bad && column == 0) site.report(first + j, slot[j], height);
+        if (bad && first_bad == last) first_bad = first + j;
         const A weight = bad ? A{NAN} : float_at<A>(weights, weights_dtype, first + j);
 #pragma unroll
         for (int item = 0; item < kWidth; ++item) {
@@ -49,6 +50,7 @@ void combine(const Context& context, const Args& args, const cu::PackedRows<T, k
       }
     }
     y[i] = cu::convert_pack<T>(sum);
+    if (first_bad < last && column == 0) site.report(first_bad, slots[first_bad], height);
   });
 }
 
@@ -57,7 +59,7 @@ void combine(const Context& context, const Args& args, const cu::PackedRows<T, k
 void cuda(const Context& context, const Args& args) {
   const cu::FaultSite site = cu::index_fault(context, "moe_combine", "slots", args.slots.shape);
   if (args.y.size() == 0) {
-    cu::check_indices(context, args.slots, -1, args.rows.shape[0], site, cu::Verdict(context));
+    cu::check_indices(context, args.slots, -1, args.rows.shape[0], site, cu::Verdict());
     return;
   }
   cu::visit_packed(strided_rows(context, args.rows), cu::widest_word(args.y.data),

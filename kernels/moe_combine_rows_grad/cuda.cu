@@ -37,14 +37,12 @@ Entries entries_by_row(const Context& context, const Args& args, cu::Verdict ver
 }
 
 template <class T, int kWidth>
-struct WeightedAdder {
+struct WeightedAdder : cu::PackAdder<T, kWidth> {
   using Value = cu::ElementPack<Widened<T>, kWidth>;
 
   cu::PackedRows<T, kWidth> upstream;
   Entries entries;
   void* y;
-
-  __device__ Value start(int64_t /*row*/, int64_t /*column*/) const { return {}; }
 
   __device__ Value load(int64_t entry, int64_t column) const {
     Value value = upstream.load(entries.tokens[entry], column);
@@ -52,12 +50,6 @@ struct WeightedAdder {
 #pragma unroll
     for (auto& item : value.items) item *= weight;
     return value;
-  }
-
-  __device__ Value combine(Value a, Value b) const {
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) a.items[i] += b.items[i];
-    return a;
   }
 
   __device__ void finish(int64_t row, int64_t column, Value total, int64_t /*length*/) const {
@@ -77,8 +69,9 @@ void cuda(const Context& context, const Args& args) {
   const Entries entries = entries_by_row(context, args, verdict);
   cu::visit_packed(strided_rows(context, args.upstream), cu::widest_word(args.y.data),
                    [&]<class T, int kWidth>(const cu::PackedRows<T, kWidth>& upstream) {
-                     cu::reduce_segments(context, entries.segments, upstream.columns,
-                                         WeightedAdder<T, kWidth>{upstream, entries, args.y.data});
+                     cu::reduce_segments(
+                         context, entries.segments, upstream.columns,
+                         WeightedAdder<T, kWidth>{{}, upstream, entries, args.y.data});
                    });
   cu::poison_if_failed(context, verdict, args.y);
 }

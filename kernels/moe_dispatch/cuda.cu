@@ -1,3 +1,4 @@
+#include "kernels/common/batched_loop.cuh"
 #include "kernels/common/collectives.cuh"
 #include "kernels/common/float_packs.cuh"
 #include "kernels/common/rank_by_key.cuh"
@@ -70,22 +71,25 @@ __global__ void __launch_bounds__(cu::kBlockSize)
     spread_kernel(const __grid_constant__ Spread<Word> plan) {
   const Layout& layout = plan.layout;
   const int64_t columns = plan.columns.divisor();
+#pragma unroll 1
   for (int64_t i = cu::thread_index(); i < plan.tokens * columns; i += cu::thread_count()) {
     const auto [token, column] = plan.columns(i);
     const Word word = plan.x[token * plan.stride + column];
-#pragma unroll 4
-    for (int64_t j = token * plan.k; j < (token + 1) * plan.k; ++j) {
-      const int64_t slot = plan.slots[j];
-      if (slot >= 0) plan.rows[slot * columns + column] = word;
-    }
+    cu::for_each_loaded<cu::kLoadsInFlight>(
+        token * plan.k, (token + 1) * plan.k, int64_t{1}, [&](int64_t j) { return plan.slots[j]; },
+        [&, column = column](int64_t, int64_t slot) {
+          if (slot >= 0) plan.rows[slot * columns + column] = word;
+        });
   }
   const int64_t padded = layout.experts * (layout.align - 1) * columns;
+#pragma unroll 1
   for (int64_t i = cu::thread_index(); i < padded; i += cu::thread_count()) {
     const auto [spare, column] = plan.columns(i);
     const auto [expert, extra] = plan.padding(spare);
     const int64_t row = layout.offsets[expert] + layout.counts[expert] + extra;
     if (row < layout.offsets[expert + 1]) plan.rows[row * columns + column] = {};
   }
+#pragma unroll 1
   for (int64_t i = layout.offsets[layout.experts] * columns + cu::thread_index();
        i < plan.height * columns; i += cu::thread_count()) {
     plan.rows[i] = {};

@@ -138,7 +138,7 @@ __device__ __forceinline__ void route_token(const Gate& gate, const T* logits, i
 }
 
 template <class T, bool kShared>
-__global__ void __launch_bounds__(kWarps* kWarpSize)
+__global__ void __launch_bounds__(kWarps* kWarpSize, 8)
     gate_kernel(const __grid_constant__ Gate gate, const T* logits, uint32_t* scratch) {
   __shared__ uint32_t shared[kWarps][kShared ? kSharedWords : 1];
   const int64_t warp = cu::thread_index() / kWarpSize;

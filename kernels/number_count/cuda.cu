@@ -1,3 +1,4 @@
+#include "kernels/common/batched_loop.cuh"
 #include "kernels/common/index_span.h"
 #include "oploom/kernels/number_count.h"
 #include "oploom/runtime/cuda/launch.cuh"
@@ -17,24 +18,16 @@ __global__ void __launch_bounds__(cu::kBlockSize)
   for (int id = threadIdx.x; id < shared; id += cu::kBlockSize) own[id] = 0;
   __syncthreads();
 
-  for (int64_t first = int64_t{blockIdx.x} * kIdsPerStep + threadIdx.x; first < ids.size();
-       first += int64_t{gridDim.x} * kIdsPerStep) {
-    int64_t loaded[cu::kLoadsInFlight];
-#pragma unroll
-    for (int j = 0; j < cu::kLoadsInFlight; ++j) {
-      loaded[j] = ids[std::min(first + j * cu::kBlockSize, ids.size() - 1)];
-    }
-#pragma unroll
-    for (int j = 0; j < cu::kLoadsInFlight; ++j) {
-      const int64_t id = loaded[j];
-      if (first + j * cu::kBlockSize >= ids.size() || id < 0 || id >= range) continue;
-      if (id < shared) {
-        atomicAdd(&own[id], 1U);
-      } else {
-        atomicAdd(&counts[id], 1ULL);
-      }
-    }
-  }
+  cu::for_each_loaded<cu::kLoadsInFlight>(
+      cu::thread_index(), ids.size(), cu::thread_count(), [&](int64_t i) { return ids[i]; },
+      [&](int64_t, int64_t id) {
+        if (id < 0 || id >= range) return;
+        if (id < shared) {
+          atomicAdd(&own[id], 1U);
+        } else {
+          atomicAdd(&counts[id], 1ULL);
+        }
+      });
   __syncthreads();
 
   for (int id = threadIdx.x; id < shared; id += cu::kBlockSize) {

@@ -1,10 +1,7 @@
-// A block a row. Each warp owns a span of the row and each lane every 32nd token of it, so an attempt
-// (see settings.h) finds its warp's span first, then a slice of that, and then the token.
+// A block a row.
 #include <cmath>
 
-#include "kernels/common/batched_loop.cuh"
-#include "kernels/common/collectives.cuh"
-#include "kernels/common/order_key.h"
+#include "kernels/sample/row.cuh"
 #include "kernels/sample/settings.h"
 #include "oploom/kernels/sample.h"
 #include "oploom/runtime/cuda/fault.cuh"
@@ -12,181 +9,7 @@
 namespace oploom::kernels::sample {
 namespace {
 
-using cu::kWarpSize;
-
 constexpr int kMostThreads = 1024;
-constexpr int kBins = 256;
-constexpr uint64_t kNoLimit = ~uint64_t{0};
-
-// Lower for the token that ranks first, and never equal for two tokens.
-__device__ __forceinline__ uint64_t standing(float logit, uint32_t id) {
-  return uint64_t{rank_key(logit, true)} << 32 | id;
-}
-
-struct Span {
-  uint32_t begin;
-  uint32_t end;
-
-  __device__ __forceinline__ bool holds(uint32_t id) const { return begin <= id && id < end; }
-
-  // One of `parts` even parts, which start at whole warps from `begin`.
-  __device__ __forceinline__ Span part(int index, int parts) const {
-    const auto size =
-        static_cast<uint32_t>(cu::ceil_div(end - begin, parts * kWarpSize)) * kWarpSize;
-    return {min(begin + index * size, end), min(begin + (index + 1) * size, end)};
-  }
-};
-
-struct Shared {
-  double masses[kWarpSize];
-  uint64_t standings[kWarpSize];
-  int histogram[kBins];
-};
-
-// The lane in which the lanes' running sum passes `left`, which becomes what is left on reaching
-// it. It is never a lane that weighs nothing, even if rounding lets `left` exceed the whole sum.
-// Some lane must weigh something.
-__device__ __forceinline__ int spend(double weight, double& left) {
-  const double before = cu::warp_exclusive_sum(weight);
-  const unsigned heavy = __ballot_sync(cu::kAllLanes, weight > 0);
-  const unsigned reached = __ballot_sync(cu::kAllLanes, weight > 0 && before <= left);
-  const int lane = reached != 0 ? kWarpSize - 1 - __clz(static_cast<int>(reached))
-                                : __ffs(static_cast<int>(heavy)) - 1;
-  left -= __shfl_sync(cu::kAllLanes, before, lane);
-  return lane;
-}
-
-// Every thread of the block makes every call, and gets the same result.
-template <class T>
-class Row {
- public:
-  __device__ __forceinline__ Row(const T* logits, uint32_t size, Shared& shared, float top = 0)
-      : logits_(logits), all_{0, size}, shared_(shared), top_(top) {}
-
-  __device__ __forceinline__ float logit(uint32_t id) const { return convert<float>(logits_[id]); }
-
-  // `logit - top`, but 0 where both are +inf.
-  __device__ __forceinline__ float below_top(float logit) const {
-    return logit == top_ ? 0 : logit - top_;
-  }
-
-  // Finds the best logit. Returns its standing, and one that at least `k` tokens are ahead of.
-  __device__ __forceinline__ uint64_t find_top(int64_t k, uint64_t& bound) {
-    uint64_t own = ~uint64_t{0};
-    read(threadIdx.x, all_.end, blockDim.x,
-         [&](uint32_t id, float value) { own = std::min(own, standing(value, id)); });
-    const uint64_t best = least(own);
-    top_ = logit(static_cast<uint32_t>(best));
-    // Each warp vouches for its share of k with its lanes' best tokens.
-    const int64_t share = cu::ceil_div(k, cu::warp_count());
-    bound = ~uint64_t{0};
-    if (share <= kWarpSize && all_.end >= blockDim.x) {
-      uint64_t last = cu::warp_min(own);
-      for (int round = 1; round < share; ++round)
-        last = cu::warp_min(own > last ? own : ~uint64_t{0});
-      bound = ~least(~last) + 1;
-    }
-    return best;
-  }
-
-  __device__ __forceinline__ float top() const { return top_; }
-  __device__ __forceinline__ uint32_t size() const { return all_.end; }
-
-  // The standing that exactly `k` tokens are ahead of. Radix selection narrows the window [low,
-  // high] in which the k-th lies, and it starts so narrow that few tokens reach the histogram.
-  __device__ __forceinline__ uint64_t limit_of(int k, uint64_t low, uint64_t high) {
-    while (true) {
-      const int shift = max(64 - __clzll(static_cast<long long>(high - low)) - 8, 0);
-      __syncthreads();
-      for (int bin = threadIdx.x; bin < kBins; bin += blockDim.x) shared_.histogram[bin] = 0;
-      __syncthreads();
-      read(threadIdx.x, all_.end, blockDim.x, [&](uint32_t id, float value) {
-        const uint64_t offset = standing(value, id) - low;
-        if (offset <= high - low) atomicAdd(&shared_.histogram[offset >> shift], 1);
-      });
-      __syncthreads();
-
-      constexpr int kOwn = kBins / kWarpSize;
-      int total = 0;
-      for (int j = 0; j < kOwn; ++j) total += shared_.histogram[cu::lane_index() * kOwn + j];
-      const int wanted = k - cu::warp_exclusive_sum(total);
-      const int owner = cu::first_lane_where(wanted <= total);
-      k = __shfl_sync(cu::kAllLanes, wanted, owner);
-      int bin = owner * kOwn;
-      while (k > shared_.histogram[bin]) k -= shared_.histogram[bin++];
-      low += static_cast<uint64_t>(bin) << shift;
-      high = low + std::min(high - low, (uint64_t{1} << shift) - 1);
-      if (k == shared_.histogram[bin]) return high == ~uint64_t{0} ? high : high + 1;
-    }
-  }
-
-  __device__ __forceinline__ float weight(uint32_t id, float value, float sharpness,
-                                          uint64_t limit) const {
-    return standing(value, id) < limit ? expf(below_top(value) * sharpness) : 0;
-  }
-
-  __device__ __forceinline__ float weight(uint32_t id, float sharpness, uint64_t limit) const {
-    return weight(id, logit(id), sharpness, limit);
-  }
-
-  // Gives lane i the sum of `weigh(id, logit)` over warp i's part of `span`.
-  template <class Weigh>
-  __device__ __forceinline__ double sums(Span span, const Weigh& weigh) {
-    const Span own = span.part(cu::warp_index(), cu::warp_count());
-    double mass = 0;
-    read(own.begin + cu::lane_index(), own.end, kWarpSize,
-         [&](uint32_t id, float value) { mass += weigh(id, value); });
-    mass = cu::warp_sum(mass);
-    __syncthreads();
-    if (cu::lane_index() == 0) shared_.masses[cu::warp_index()] = mass;
-    __syncthreads();
-    return cu::lane_index() < cu::warp_count() ? shared_.masses[cu::lane_index()] : 0;
-  }
-
-  // The same for the weights of the tokens ahead of `limit`.
-  __device__ __forceinline__ double masses(Span span, float sharpness, uint64_t limit) {
-    return sums(span,
-                [&](uint32_t id, float value) { return weight(id, value, sharpness, limit); });
-  }
-
-  __device__ __forceinline__ double masses(float sharpness, uint64_t limit) {
-    return masses(all_, sharpness, limit);
-  }
-
-  // The token in which the running sum of the weights passes `left`.
-  __device__ __forceinline__ uint32_t find(double mass, double left, float sharpness,
-                                           uint64_t limit) {
-    Span span = all_.part(spend(mass, left), cu::warp_count());
-    while (span.end - span.begin > kWarpSize) {
-      span = span.part(spend(masses(span, sharpness, limit), left), cu::warp_count());
-    }
-    const uint32_t id = span.begin + cu::lane_index();
-    return span.begin + spend(id < span.end ? weight(id, sharpness, limit) : 0, left);
-  }
-
- private:
-  template <class Use>
-  __device__ __forceinline__ void read(uint32_t first, uint32_t last, uint32_t step,
-                                       const Use& use) const {
-    constexpr int kBatch = sizeof(T) < 8 ? 16 : 8;
-    cu::for_each_loaded<kBatch>(
-        first, last, step, [&](uint32_t id) { return logits_[id]; },
-        [&](uint32_t id, T value) { use(id, convert<float>(value)); });
-  }
-
-  __device__ __forceinline__ uint64_t least(uint64_t own) {
-    own = cu::warp_min(own);
-    __syncthreads();
-    if (cu::lane_index() == 0) shared_.standings[cu::warp_index()] = own;
-    __syncthreads();
-    return cu::warp_min(shared_.standings[min(cu::lane_index(), cu::warp_count() - 1)]);
-  }
-
-  const T* logits_;
-  Span all_;
-  Shared& shared_;
-  float top_;
-};
 
 // The tokens that may be among the top k. If they are few, they stand in for the whole row, which
 // then need not be read again. It lives in shared memory.
@@ -194,7 +17,7 @@ struct Shortlist {
   uint32_t count;
   uint32_t unordered[kMostThreads];
   uint32_t ids[kMostThreads];
-  float logits[kMostThreads];
+  alignas(cu::kPackBytes) float logits[kMostThreads];
 
   __device__ __forceinline__ void add(uint32_t id) {
     if (const uint32_t slot = atomicAdd(&count, 1U); slot < blockDim.x) unordered[slot] = id;
@@ -268,7 +91,7 @@ __global__ void __launch_bounds__(kMostThreads, 1)
 
   auto id = static_cast<uint32_t>(best);
   const uint64_t listed = settings.top_k > 1 && bound != kNoLimit ? bound : 0;
-  const Span all{0, size};
+  const Span all = row.all();
   double mass = row.sums(all, [&](uint32_t token, float value) {
     if (standing(value, token) < listed) shortlist.add(token);
     // Leaving out the best token's 1 keeps a log-probability near 0 accurate.

@@ -1,6 +1,7 @@
 // Every path orders by (rank key, position), so they all agree, and all give sorted results.
 #include <bit>
 
+#include "kernels/common/block_sort.cuh"
 #include "kernels/common/rank_keys.cuh"
 #include "kernels/common/select.cuh"
 #include "kernels/common/sort_pairs.cuh"

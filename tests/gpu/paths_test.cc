@@ -1,4 +1,6 @@
 // The sizes at which the GPU kernels change path, which lie beyond the specs' draws.
+#include "oploom/oploom.h"
+#include "oploom/testing/compare.h"
 #include "oploom/testing/op_checks.h"
 #include "oploom/testing/tensors.h"
 #include "tests/gpu/fixture.h"
@@ -50,17 +52,30 @@ TEST_F(GpuPaths, TopKOfSortedAndConstantRowsInSeveralRounds) {
 }
 
 TEST_F(GpuPaths, SampleFromAShortlistOrTheWholeRow) {
-  for (const int64_t size : {1024, 1025, 8193, 40000}) {
-    for (const int64_t spread : {1, 8, 1000}) {
-      for (const int64_t top_k : {2, 50, 700, 1025}) {
-        check("sample", {{"logits", numbers({2, size}, DType::kFloat32, 0, spread)},
-                         {"temperature", static_cast<double>(spread)},
-                         {"top_k", top_k},
-                         {"top_p", 0.77},
-                         {"seed", size}});
+  for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
+    for (const int64_t size : {1024, 1025, 8193, 40000}) {
+      for (const int64_t spread : {1, 8, 1000}) {
+        for (const int64_t top_k : {2, 50, 700, 1025}) {
+          check("sample", {{"logits", numbers({2, size}, dtype, 0, spread)},
+                           {"temperature", static_cast<double>(spread)},
+                           {"top_k", top_k},
+                           {"top_p", 0.77},
+                           {"seed", size}});
+        }
       }
     }
   }
+}
+
+TEST_F(GpuPaths, SampleIsTheSameWhetherOrNotItsRowsAreAligned) {
+  constexpr int64_t kSize = 16384;
+  const Tensor line = numbers({2 * kSize + 1}, DType::kFloat32, 0, 9).to(Device::cuda());
+  const Tensor unaligned = reshape(slice(line, 0, 1, 2 * kSize + 1), {2, kSize});
+  const auto draw = [](const Tensor& logits) { return sample(logits, 1.0, 0, 0.9, 0.0, 1); };
+  const auto [ids, logprobs] = draw(unaligned);
+  const auto [aligned_ids, aligned_logprobs] = draw(unaligned.clone());
+  expect_same_bits("ids", ids, aligned_ids);
+  expect_same_bits("logprobs", logprobs, aligned_logprobs);
 }
 
 TEST_F(GpuPaths, CumsumInTeamsTilesAndChunksOfColumns) {
@@ -69,9 +84,9 @@ TEST_F(GpuPaths, CumsumInTeamsTilesAndChunksOfColumns) {
       {300, 16, 1},       {300, 17, 1},           {9, 513, 1}, {3, kTile, 1}, {3, kTile + 1, 1},
       {2, 32 * kTile, 1}, {2, 33 * kTile + 1, 1}, {3, 64, 5},  {3, 65, 5},    {1, 70001, 2}};
   for (const Dims& shape : shapes) {
-    for (const DType dtype : {DType::kFloat32, DType::kInt32}) {
+    for (const DType dtype : {DType::kFloat32, DType::kBFloat16, DType::kUInt8, DType::kInt32}) {
       for (const bool turned : {false, true}) {
-        check("cumsum", {{"x", numbers(shape, dtype, -9, 99)},
+        check("cumsum", {{"x", numbers(shape, dtype, dtype == DType::kUInt8 ? 0 : -9, 99)},
                          {"axis", 1},
                          {"exclusive", turned},
                          {"reverse", turned}});
@@ -92,6 +107,13 @@ TEST_F(GpuPaths, SumsInPiecesOfEverySize) {
         check("embedding_dense_grad", {{"ids", ids},
                                        {"y_grad", numbers({count, width}, DType::kFloat16, -2, 3)},
                                        {"height", height}});
+        for (const char* reduce : {"mean", "amax"}) {
+          check("put_along_axis", {{"arr", numbers({height, width}, DType::kFloat32, 0, 9)},
+                                   {"indices", reshape(ids, {count, 1})},
+                                   {"values", numbers({count, width}, DType::kFloat32, -99, 99)},
+                                   {"axis", 0},
+                                   {"reduce", reduce}});
+        }
       }
       for (const char* reduce : {"assign", "add", "mean", "amin"}) {
         check("put_along_axis", {{"arr", numbers({height}, DType::kInt64, 0, 9)},
