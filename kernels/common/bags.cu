@@ -99,8 +99,8 @@ void count_members(const Context& context, Bags& bags) {
 void find_winners(const Context& context, const kernels::Rows& table, const Bags& bags,
                   int32_t* winners) {
   visit_packed(table, kPackBytes, [&]<class T, int kWidth>(const PackedRows<T, kWidth>& rows) {
-    reduce_segments(context, bags.segments, rows.columns,
-                    WinnerFinder<T, kWidth>{rows, bags.ids, bags.padding, winners});
+    reduce_segments<2>(context, bags.segments, rows.columns,
+                       WinnerFinder<T, kWidth>{rows, bags.ids, bags.padding, winners});
   });
 }
 

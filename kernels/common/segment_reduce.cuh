@@ -45,7 +45,6 @@ struct Segments {
 
 namespace segment_detail {
 
-inline constexpr int kBlocksAtOnce = 3;  // With more, a batch of loads would spill.
 inline constexpr int64_t kSmallPiece = 64;
 inline constexpr int64_t kLargePiece = kSmallPiece * kSmallPiece;
 
@@ -91,7 +90,7 @@ struct Plan {
   Pieces<typename Reducer::Value, kLargePiece> large;
 };
 
-template <class Reducer, int64_t kSize>
+template <class Reducer, int64_t kSize, int kBlocksAtOnce>
 __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
     fold_pieces(const __grid_constant__ Plan<Reducer> plan) {
   const auto [row, column] = plan.columns(thread_index());
@@ -112,7 +111,7 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
   }
 }
 
-template <class Reducer>
+template <class Reducer, int kBlocksAtOnce>
 __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
     fold_segments(const __grid_constant__ Plan<Reducer> plan) {
   const Reducer& reducer = plan.reducer;
@@ -137,8 +136,8 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
 }  // namespace segment_detail
 
 // Calls `reducer.finish` once for each column of each segment. Scratch: a row of Values for every
-// 63 entries.
-template <class Reducer>
+// 63 entries. A reducer that spills registers names fewer blocks to a multiprocessor.
+template <int kBlocksAtOnce = 3, class Reducer>
 void reduce_segments(const Context& context, const Segments& segments, int64_t columns,
                      const Reducer& reducer) {
   using namespace segment_detail;
@@ -152,9 +151,12 @@ void reduce_segments(const Context& context, const Segments& segments, int64_t c
   Value* results = context.scratch<Value>(small + large);
   const Plan<Reducer> plan = {
       reducer, segments, Divider(columns), {results, columns}, {results + small, columns}};
-  launch(context, fold_pieces<Reducer, kSmallPiece>, {ceil_div(small, kBlockSize)}, plan);
-  launch(context, fold_pieces<Reducer, kLargePiece>, {ceil_div(large, kBlockSize)}, plan);
-  launch(context, fold_segments<Reducer>, grid_for(context, segments.max_count * columns), plan);
+  launch(context, fold_pieces<Reducer, kSmallPiece, kBlocksAtOnce>, {ceil_div(small, kBlockSize)},
+         plan);
+  launch(context, fold_pieces<Reducer, kLargePiece, kBlocksAtOnce>, {ceil_div(large, kBlockSize)},
+         plan);
+  launch(context, fold_segments<Reducer, kBlocksAtOnce>,
+         grid_for(context, segments.max_count * columns), plan);
 }
 
 }  // namespace oploom::cu

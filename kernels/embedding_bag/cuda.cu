@@ -71,8 +71,9 @@ void cuda(const Context& context, const Args<T>& args) {
   cu::visit_pack_width<T>(word_bytes, [&]<int kWidth>(std::integral_constant<int, kWidth>) {
     const cu::PackedRows<T, kWidth> table(weight);
     auto* y = reinterpret_cast<cu::ElementPack<T, kWidth>*>(args.y.data);
-    cu::reduce_segments(context, bags.segments, table.columns,
-                        BagReducer<T, kWidth>{bags, table, args.per_id_weights.data, args.mode, y});
+    cu::reduce_segments<2>(
+        context, bags.segments, table.columns,
+        BagReducer<T, kWidth>{bags, table, args.per_id_weights.data, args.mode, y});
   });
   cu::poison_if_failed(context, bags.segments.verdict, args.y.template as<void>());
 }
