@@ -25,13 +25,16 @@ namespace nb = nanobind;
 // when a daemon thread comes back to an interpreter that is exiting.
 class ReleasedGil {
  public:
-  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil();
   ~ReleasedGil();
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
 
+  // Makes `os.fork` wait until no thread has one.
+  static void guard_forks();
+
  private:
-  PyThreadState* state_;
+  PyThreadState* state_ = nullptr;
 };
 
 // From Python. `name` is what an error calls the argument.

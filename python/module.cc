@@ -1,7 +1,6 @@
 // The extension module `oploom._core`: its errors and settings.
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
 #include "oploom/graph/graph.h"
 #include "oploom/runtime/autograd.h"
@@ -78,15 +77,6 @@ void bind_settings(nb::module_& module) {
 
 }  // namespace
 
-ReleasedGil::~ReleasedGil() {
-  try {
-    PyEval_RestoreThread(state_);
-  } catch (...) {
-    // Python is ending this thread, whose stack cannot be unwound without the GIL.
-    while (true) pause();
-  }
-}
-
 void raise_in_python() noexcept {
   try {
     throw;
@@ -110,6 +100,7 @@ NB_MODULE(_core, module) {
       set_error(error);
     }
   });
+  ReleasedGil::guard_forks();
   numpy::load();
   module.def("run_now", run_now, arg("function"));
   module.def(

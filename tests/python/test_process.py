@@ -1,6 +1,7 @@
 """Threads, fork, memory, imports and exit."""
 
 import concurrent.futures
+import os
 import sys
 import threading
 
@@ -59,7 +60,13 @@ def test_no_grad_is_per_thread():
 
 
 @pytest.mark.parametrize(("size", "released"), [(1 << 18, True), (8, False)])
+@pytest.mark.filterwarnings("ignore:.*fork")
 def test_the_gil_is_released_on_large_work(size, released):
+    # A fork suspends this, and must not end it.
+    if (child := os.fork()) == 0:
+        os._exit(0)
+    os.waitpid(child, 0)
+
     x, go, seen = ol.tensor(normal(size)), threading.Lock(), []
     go.acquire()
     other = threading.Thread(target=lambda: seen.append(go.acquire()))
@@ -90,6 +97,22 @@ def test_fork_after_threaded_work():
         print(os.wait()[1], total())
     """
     assert run_python(code) == "0 4194304.0"
+
+
+def test_fork_waits_for_the_ops_of_other_threads():
+    """A child would inherit the locks that they hold."""
+    code = """
+        import os, sys, threading, warnings, numpy as np, oploom as ol
+        warnings.simplefilter("ignore")
+        x = np.random.default_rng(0).random(1 << 21)
+        out = np.zeros_like(x), np.zeros(x.shape, "int64")
+        sys.setswitchinterval(1000)  # This thread goes on only when the op lets go of the GIL.
+        threading.Thread(target=lambda: ol.sort(x, out=out)).start()
+        if os.fork() == 0:
+            os._exit(not out[0].all())
+        print(os.wait()[1])
+    """
+    assert run_python(code) == "0"
 
 
 def test_torch_is_never_imported():
