@@ -614,16 +614,17 @@ def put_along_axis(
     *,
     include_self: bool = True,
     broadcast: bool = True,
+    wrap: bool = True,
     out: TensorLike | None = None,
     name: str | None = None,
 ) -> Any:
     """Returns `arr` with `values` written into each line along `axis`, at the places that the same
     line of `indices` names.
 
-    `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the
-    end. With `broadcast`, it is stretched to `arr`'s shape on the other axes and `values` to
-    that, as in NumPy. Without it, `indices` may be smaller than `arr` and `values`, as in
-    PyTorch's `scatter`.
+    `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end
+    or, without `wrap`, are errors. With `broadcast`, it is stretched to `arr`'s shape on the
+    other axes and `values` to that, as in NumPy. Without it, `indices` may be smaller than
+    `arr` and `values`, as in PyTorch's `scatter`.
 
     Where several values meet in a cell, `assign` keeps the last and the other reductions
     combine them, with the cell's old value if `include_self`. `amin` and `amax` pass NaN on,
@@ -656,6 +657,7 @@ def put_along_axis_(
     *,
     include_self: bool = True,
     broadcast: bool = True,
+    wrap: bool = True,
     name: str | None = None,
 ) -> Any:
     """`put_along_axis`, overwriting and returning `arr`.
@@ -880,15 +882,17 @@ def take_along_axis(
     axis: int,
     *,
     broadcast: bool = True,
+    wrap: bool = True,
     out: TensorLike | None = None,
     name: str | None = None,
 ) -> Any:
     """Picks from each line of `arr` along `axis` the elements that the same line of `indices`
     names.
 
-    `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the
-    end. With `broadcast`, the two are stretched against each other on the other axes, as in
-    NumPy. Without it, `indices` may be smaller than `arr` there, as in PyTorch's `gather`.
+    `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end
+    or, without `wrap`, are errors. With `broadcast`, the two are stretched against each other
+    on the other axes, as in NumPy. Without it, `indices` may be smaller than `arr` there, as in
+    PyTorch's `gather`.
 
     - Dtypes of `arr`: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32,
       float64.
@@ -1180,6 +1184,7 @@ class TensorMethods:
         *,
         include_self: bool = True,
         broadcast: bool = True,
+        wrap: bool = True,
         out: TensorLike | None = None,
         name: str | None = None,
     ) -> Tensor: ...
@@ -1192,6 +1197,7 @@ class TensorMethods:
         *,
         include_self: bool = True,
         broadcast: bool = True,
+        wrap: bool = True,
         name: str | None = None,
     ) -> Tensor: ...
     def relu(
@@ -1270,6 +1276,7 @@ class TensorMethods:
         axis: int,
         *,
         broadcast: bool = True,
+        wrap: bool = True,
         out: TensorLike | None = None,
         name: str | None = None,
     ) -> Tensor: ...

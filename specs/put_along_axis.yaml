@@ -3,9 +3,10 @@ doc: |
   Returns `arr` with `values` written into each line along `axis`, at the places that the same line
   of `indices` names.
 
-  `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end. With
-  `broadcast`, it is stretched to `arr`'s shape on the other axes and `values` to that, as in NumPy.
-  Without it, `indices` may be smaller than `arr` and `values`, as in PyTorch's `scatter`.
+  `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end or,
+  without `wrap`, are errors. With `broadcast`, it is stretched to `arr`'s shape on the other axes
+  and `values` to that, as in NumPy. Without it, `indices` may be smaller than `arr` and `values`,
+  as in PyTorch's `scatter`.
 
   Where several values meet in a cell, `assign` keeps the last and the other reductions combine
   them, with the cell's old value if `include_self`. `amin` and `amax` pass NaN on, rank -0.0 below
@@ -22,6 +23,7 @@ attrs:
   reduce: {type: enum, choices: [assign, add, mul, mean, amin, amax], default: assign}
   include_self: {type: bool, default: true, keyword_only: true}
   broadcast: {type: bool, default: true, keyword_only: true}
+  wrap: {type: bool, default: true, keyword_only: true}
 let:
   lines: with_dim(arr.shape, axis, 1)
   index_lines: with_dim(indices.shape, axis, 1)
@@ -114,6 +116,8 @@ examples:
     raises: IndexError
   - call: {arr: [1, 2], indices: [-3], values: 0, axis: 0, reduce: mean}
     raises: IndexError
+  - call: {arr: [1, 2, 3], indices: [0, -1], values: 0, axis: 0, wrap: false}
+    raises: IndexError
   - call: {arr: [], indices: [0], values: 0, axis: 0}
     raises: IndexError
   - call: {arr: [1, 0], indices: [0], values: [1], axis: 0, reduce: add}
@@ -140,6 +144,7 @@ tests:
     axis: between(-rank, rank - 1)
     other: between(0, rank - 1)
     broadcast: chance(0.6)
+    wrap: chance(0.7)
     length: shape[axis]
     many: 8 * size // max(product(with_dim(shape, axis, 1)), 1)
     count: pick(between(0, 4), length, between(0, 2 * length), many) if length > 0 else 0
@@ -150,7 +155,7 @@ tests:
     # Long sums and products of extremes overflow or not by their order, which is the kernel's own.
     awkward: size <= 9 or reduce in ["assign", "amin", "amax"] or not is_float(T)
     arr: values(shape) if awkward else normal(shape)
-    indices: ids(index_shape, pick(0, -length), max(length, 1))
+    indices: ids(index_shape, pick(0, -length) if wrap else 0, max(length, 1))
     values: values(value_shape) if awkward else ids(value_shape, 1 if reduce == "mul" else -8, 3, dtype=T)
 benchmarks:
   assign, 4096 x 64 into 4096 x 4096:

@@ -2,9 +2,10 @@ op: take_along_axis
 doc: |
   Picks from each line of `arr` along `axis` the elements that the same line of `indices` names.
 
-  `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end. With
-  `broadcast`, the two are stretched against each other on the other axes, as in NumPy. Without it,
-  `indices` may be smaller than `arr` there, as in PyTorch's `gather`.
+  `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end or,
+  without `wrap`, are errors. With `broadcast`, the two are stretched against each other on the
+  other axes, as in NumPy. Without it, `indices` may be smaller than `arr` there, as in PyTorch's
+  `gather`.
 dtypes:
   T: [all]
   I: [indices]
@@ -14,6 +15,7 @@ inputs:
 attrs:
   axis: {type: axis, of: arr}
   broadcast: {type: bool, default: true, keyword_only: true}
+  wrap: {type: bool, default: true, keyword_only: true}
 let:
   lines: with_dim(arr.shape, axis, 1)
   index_lines: with_dim(indices.shape, axis, 1)
@@ -33,7 +35,9 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {T: none, I: none}
-  scratch: At most one copy each of `arr` and `indices`, and a word an index if it is broadcast along rows.
+  scratch: >-
+    At most one copy each of `arr` and `indices`, a word an index if it is broadcast along rows, and
+    1 MiB a thread along an outer axis.
 grad:
   arr: >-
     put_along_axis(no_gradient, indices, grad(y), axis, "add", broadcast=broadcast)
@@ -54,6 +58,8 @@ examples:
     raises: IndexError
   - call: {arr: [1, 2, 3], indices: [-4], axis: 0}
     raises: IndexError
+  - call: {arr: [1, 2, 3], indices: [0, -1], axis: 0, wrap: false}
+    raises: IndexError
   - call: {arr: [], indices: [0], axis: 0}
     raises: IndexError
   - call: {arr: [[1, 2]], indices: [0], axis: 0}
@@ -70,13 +76,14 @@ tests:
     axis: between(-rank, rank - 1)
     other: between(0, rank - 1)
     broadcast: chance(0.6)
+    wrap: chance(0.7)
     length: shape[axis]
     count: pick(between(0, 4), length, between(0, 2 * length)) if length > 0 else 0
     narrowed: with_dim(shape, other, 1 if broadcast else between(0, shape[other]))
     stretch_arr: broadcast and other != (axis + rank) % rank and chance(0.2)
     arr: values(narrowed if stretch_arr else shape)
     index_shape: with_dim(pick(shape, narrowed), axis, count) if len(shape) > 0 else shape
-    indices: ids(index_shape, pick(0, -length), max(length, 1))
+    indices: ids(index_shape, pick(0, -length) if wrap else 0, max(length, 1))
 benchmarks:
   1024 x 1024, axis 1: {arr: "normal([1024, 1024])", indices: "uniform([1024, 1024], 0, 1024)", axis: 1}
   1024 x 1024, axis 0: {arr: "normal([1024, 1024])", indices: "uniform([1024, 1024], 0, 1024)", axis: 0}

@@ -20,6 +20,7 @@ TEST(Tensor, CopiesBetweenAnyStrides) {
     Dims shape;
     for (int rank = rng.below(5); rank > 0; --rank) shape.push_back(rng.pick({0, 1, 2, 3, 5, 7}));
     if (round % 10 == 0) shape = {rng.pick({3, 517}), 301};
+    if (round % 10 == 5) shape = {rng.pick({2, 19}), 1501, rng.pick({3, 18})};
     const DType dtype = rng.pick({DType::kInt8, DType::kInt16, DType::kFloat32, DType::kInt64});
     const Tensor from = testing::restrided(counting(shape, dtype), rng);
     const Tensor to = testing::Strided(shape, dtype, Device::cpu(), rng).tensor;

@@ -8,9 +8,10 @@ namespace oploom {
 // Returns `arr` with `values` written into each line along `axis`, at the places that the same line
 // of `indices` names.
 //
-// `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end.
-// With `broadcast`, it is stretched to `arr`'s shape on the other axes and `values` to that, as in
-// NumPy. Without it, `indices` may be smaller than `arr` and `values`, as in PyTorch's `scatter`.
+// `indices` has `arr`'s rank and any length along `axis`, and negative ones count from the end or,
+// without `wrap`, are errors. With `broadcast`, it is stretched to `arr`'s shape on the other axes
+// and `values` to that, as in NumPy. Without it, `indices` may be smaller than `arr` and `values`,
+// as in PyTorch's `scatter`.
 //
 // Where several values meet in a cell, `assign` keeps the last and the other reductions combine
 // them, with the cell's old value if `include_self`. `amin` and `amax` pass NaN on, rank -0.0 below
@@ -33,17 +34,17 @@ namespace oploom {
 //   // y = [14, 20, 32]
 Tensor put_along_axis(const Tensor& arr, const Tensor& indices, const TensorOrScalar& values,
                       int64_t axis, std::string_view reduce = "assign", bool include_self = true,
-                      bool broadcast = true);
+                      bool broadcast = true, bool wrap = true);
 
 // The same, into tensors of the right shape and dtype. They may be strided, or overlap an input.
 Tensor put_along_axis_out(const Tensor& y, const Tensor& arr, const Tensor& indices,
                           const TensorOrScalar& values, int64_t axis,
                           std::string_view reduce = "assign", bool include_self = true,
-                          bool broadcast = true);
+                          bool broadcast = true, bool wrap = true);
 
 // The same, overwriting and returning `arr`, which an error leaves unchanged.
 Tensor put_along_axis_(const Tensor& arr, const Tensor& indices, const TensorOrScalar& values,
                        int64_t axis, std::string_view reduce = "assign", bool include_self = true,
-                       bool broadcast = true);
+                       bool broadcast = true, bool wrap = true);
 
 }  // namespace oploom

@@ -16,8 +16,6 @@ cc_library(
 cc_library(
     name = "cpu",
     srcs = glob(["*.cc"]),
-    # Every Highway target is a full compilation, so only AVX-512, AVX2 and the baseline are built.
-    defines = ["HWY_DISABLED_TARGETS='(HWY_AVX10_2|HWY_AVX3_SPR|HWY_AVX3_ZEN4|HWY_AVX3_DL|HWY_SSE4|HWY_SSSE3|HWY_ALL_SVE|HWY_NEON_BF16)'"],
     textual_hdrs = glob(["*-inl.h"]),
     deps = [
         ":headers",

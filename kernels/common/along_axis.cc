@@ -18,10 +18,11 @@ int64_t extent_of(const View<const void>& view, int i) {
 }  // namespace
 
 AlongAxis along_axis(const View<const void>& arr, const View<const void>& indices,
-                     const View<const void>& values, int axis, bool broadcast) {
+                     const View<const void>& values, int axis, bool broadcast, bool wrap) {
   const int rank = arr.rank() == 0 ? 1 : arr.rank();
   AlongAxis places{};
   places.length = extent_of(arr, axis);
+  places.wrap = wrap ? places.length : 0;
   places.step = arr.rank() == 0 ? 0 : arr.strides[axis];
   for (int i = 0; i < rank; ++i) {
     int64_t extent = extent_of(indices, i);
@@ -51,10 +52,10 @@ AlongAxis along_axis(const View<const void>& arr, const View<const void>& indice
   return places;
 }
 
-void throw_bad_index(const View<const void>& indices, int64_t length) {
+void throw_bad_index(const View<const void>& indices, int64_t length, int64_t wrap) {
   for (int64_t flat = 0, size = indices.size(); flat < size; ++flat) {
     const int64_t index = index_at(indices, offset_of(flat, indices.shape, indices.strides));
-    if (wrap_index(index, length) < 0) {
+    if (wrap_index(index, length, wrap) < 0) {
       throw index_out_of_range("indices", indices.shape, flat, index, length);
     }
   }

@@ -80,6 +80,7 @@ RowPlaces::RowPlaces(const AlongAxis& places, kernels::IndexSpan indices, int64_
       targets(ceil_div(arr_size, width)),
       indices_(indices),
       length_(places.length),
+      wrap_(places.wrap),
       step_(places.step / width) {
   Dims lines = places.arr_strides;
   for (int axis = 0; axis < axes; ++axis) lines[axis] /= width;

@@ -33,7 +33,7 @@ class RowPlaces {
 
   __device__ __forceinline__ Row operator[](int64_t row) const {
     const auto [index_offset, line, values] = offsets_(row).of;
-    const int64_t index = kernels::wrap_index(indices_[index_offset], length_);
+    const int64_t index = kernels::wrap_index(indices_[index_offset], length_, wrap_);
     return {index < 0 ? -1 : line + index * step_, values};
   }
 
@@ -47,6 +47,7 @@ class RowPlaces {
   Offsets<3> offsets_;
   kernels::IndexSpan indices_;
   int64_t length_;
+  int64_t wrap_;
   int64_t step_;
 };
 

@@ -18,6 +18,7 @@ struct AlongAxis {
   Dims value_strides;
   int64_t length = 0;  // The extent and the stride of `arr` along `axis`.
   int64_t step = 0;
+  int64_t wrap = 0;  // What a negative index has added to it: `length`, or 0 if it is an error.
 
   OPLOOM_HOST_DEVICE int64_t size() const { return shape.product(); }
   OPLOOM_HOST_DEVICE int64_t count() const { return shape[axis]; }
@@ -26,11 +27,11 @@ struct AlongAxis {
 // Lays out a checked call, without axes of extent 1 and with neighbours merged where every array
 // allows; places keep their row-major order. `values` is the result of a take.
 AlongAxis along_axis(const View<const void>& arr, const View<const void>& indices,
-                     const View<const void>& values, int axis, bool broadcast);
+                     const View<const void>& values, int axis, bool broadcast, bool wrap = true);
 
-// `index` counted from the front, or -1 if it is outside [-length, length).
-OPLOOM_HOST_DEVICE int64_t wrap_index(int64_t index, int64_t length) {
-  const int64_t wrapped = index < 0 ? index + length : index;
+// `index` counted from the front, or -1 if it is outside [-wrap, length).
+OPLOOM_HOST_DEVICE int64_t wrap_index(int64_t index, int64_t length, int64_t wrap) {
+  const int64_t wrapped = index < 0 ? index + wrap : index;
   return static_cast<uint64_t>(wrapped) < static_cast<uint64_t>(length) ? wrapped : -1;
 }
 
@@ -41,6 +42,6 @@ OPLOOM_HOST_DEVICE int64_t index_at(const View<const void>& indices, int64_t off
 }
 
 // Throws IndexError for the first of `indices`, on the CPU, that is out of range. One must be.
-[[noreturn]] void throw_bad_index(const View<const void>& indices, int64_t length);
+[[noreturn]] void throw_bad_index(const View<const void>& indices, int64_t length, int64_t wrap);
 
 }  // namespace oploom::kernels

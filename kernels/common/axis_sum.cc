@@ -5,8 +5,8 @@
 
 #include "kernels/common/axis_sum_passes.h"
 #include "kernels/common/convert.h"
-#include "kernels/common/matrix_copy.h"
 #include "kernels/common/wrapping.h"
+#include "oploom/runtime/matrix_copy.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/common/axis_sum.cc"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/common/matrix_copy.h"
+#include "oploom/runtime/matrix_copy.h"
 
 namespace oploom::kernels {
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "kernels/common/matrix_copy.h"
-
 namespace oploom::kernels {
 namespace {
 
@@ -12,9 +10,6 @@ namespace {
 // than the cache can follow at once.
 constexpr int64_t kSmallestTransposed = 8192;
 constexpr int64_t kFollowedColumns = 16;
-
-constexpr int64_t kCopyGrain = 16384;
-constexpr int64_t kCopyBand = 64;
 
 // A block of columns should fit a share of the second-level cache, and must fit the whole.
 constexpr int64_t kBlockBytes = 256 << 10;
@@ -36,41 +31,6 @@ View<const void> unstretched(const View<const void>& view) {
   return own;
 }
 
-void copy_to_contiguous(const Context& context, const View<const void>& from, void* to) {
-  Dims shape = from.shape;
-  Dims strides = from.strides;
-  if (from.size() >= kSmallestTransposed) coalesce(shape, {&strides});
-  const int last = shape.size() - 1;
-  const auto dense = static_cast<int>(std::ranges::find(strides, 1) - strides.begin());
-  if (from.size() < kSmallestTransposed || dense >= last) {
-    context.copy(from, {to, from.dtype, from.shape, contiguous_strides(from.shape)});
-    return;
-  }
-  // Each plane of the dense axis and the last is a matrix, whose longer side is cut into bands.
-  const Dims to_strides = contiguous_strides(shape);
-  const int side = shape[dense] >= shape[last] ? dense : last;
-  const int64_t band =
-      ceil_div(kCopyGrain, kCopyBand * std::min(shape[dense], shape[last])) * kCopyBand;
-  const int64_t bands = ceil_div(shape[side], band);
-  Dims planes = shape;
-  planes[dense] = planes[last] = 1;
-  const int64_t pieces = planes.product() * bands;
-  const int64_t bytes = size_of(from.dtype);
-  context.parallel_for(pieces, kCopyGrain / (from.size() / pieces), [&](Range range) {
-    for (int64_t piece = range.begin; piece < range.end; ++piece) {
-      const int64_t first = piece % bands * band;
-      const auto origin = [&](const Dims& steps) {
-        return (offset_of(piece / bands, planes, steps) + first * steps[side]) * bytes;
-      };
-      Dims part = shape;
-      part[side] = std::min(band, shape[side] - first);
-      copy_matrix(static_cast<const char*>(from.data) + origin(strides), {1, strides[last]},
-                  static_cast<char*>(to) + origin(to_strides), {to_strides[dense], 1}, part[dense],
-                  part[last], bytes);
-    }
-  });
-}
-
 View<const void> untransposed(const Context& context, const View<const void>& view) {
   if (view.size() < kSmallestTransposed) return view;
   const View<const void> own = unstretched(view);
@@ -80,10 +40,15 @@ View<const void> untransposed(const Context& context, const View<const void>& vi
     if (densest < 0 || std::abs(own.strides[i]) <= std::abs(own.strides[densest])) densest = i;
   }
   if (own.shape.product(densest + 1) <= kFollowedColumns) return view;
-  void* packed = context.scratch<char>(own.size() * size_of(own.dtype));
-  copy_to_contiguous(context, own, packed);
-  return View<const void>{packed, own.dtype, own.shape, contiguous_strides(own.shape)}.broadcast_to(
-      view.shape);
+  return context.contiguous(own).broadcast_to(view.shape);
+}
+
+bool steps_forward(const AlongAxis& places) {
+  return places.step >= 0 && std::ranges::min(places.arr_strides) >= 0;
+}
+
+bool rows_collide(const AlongAxis& places, int64_t cell_bytes) {
+  return places.step * cell_bytes % kCollidingBytes == 0;
 }
 
 int64_t row_width(const AlongAxis& places) {
@@ -117,7 +82,7 @@ AlongAxis whole_rows(const AlongAxis& places) {
 }
 
 ColumnBlocks::ColumnBlocks(const Context& context, const AlongAxis& places, int64_t cell_bytes)
-    : places_(places), rows_collide_(places.step * cell_bytes % kCollidingBytes == 0) {
+    : places_(places) {
   const int64_t columns = places.shape.back();
   const int64_t column_bytes = places.length * cell_bytes;
   if (places.axis > 1 || places.axis + 2 != places.shape.size() ||
@@ -148,7 +113,8 @@ ColumnBlocks::Block ColumnBlocks::operator[](int64_t number) const {
            .index_strides = {places_.index_strides[axis], places_.index_strides.back()},
            .value_strides = {places_.value_strides[axis], places_.value_strides.back()},
            .length = places_.length,
-           .step = width},
+           .step = width,
+           .wrap = places_.wrap},
           width,
           origin(places_.arr_strides),
           origin(places_.index_strides),

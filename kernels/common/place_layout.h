@@ -9,11 +9,14 @@ namespace oploom::kernels {
 // `view` with one element along each axis on which it is stretched.
 View<const void> unstretched(const View<const void>& view);
 
-// Copies `from` to contiguous memory, with vector transposes where its dense axis is not the last.
-void copy_to_contiguous(const Context& context, const View<const void>& from, void* to);
-
 // `view`, or a row-major copy in scratch memory if walking it in that order would be slow.
 View<const void> untransposed(const Context& context, const View<const void>& view);
+
+// Whether no stride of `arr` is negative.
+bool steps_forward(const AlongAxis& places);
+
+// Whether the cells of a line crowd into a few of the cache's sets, and so evict each other.
+bool rows_collide(const AlongAxis& places, int64_t cell_bytes);
 
 // If one index stands for a whole contiguous row of `arr` along the last axis, the width of that
 // row, and otherwise 0.
@@ -44,15 +47,12 @@ class ColumnBlocks {
   // Zero if the places have no such form, are few, or would not fit the cache.
   int64_t count() const { return count_; }
 
-  // Whether the rows of `arr` do evict each other. Otherwise packing gains little in itself.
-  bool rows_collide() const { return rows_collide_; }
-
   int64_t most_cells() const { return places_.length * width_; }
   Block operator[](int64_t number) const;
 
  private:
   const AlongAxis& places_;
-  bool rows_collide_;
+
   int64_t width_ = 0;
   int64_t across_ = 0;
   int64_t count_ = 0;

@@ -39,11 +39,11 @@ bool all_below(const int64_t* indices, int64_t size, int64_t length) {
 }
 
 template <class I>
-HWY_INLINE bool find_cells_of(const I* indices, int64_t size, int64_t length, int64_t step,
-                              const int64_t* pattern, int64_t* cells) {
+HWY_INLINE bool find_cells_of(const I* indices, int64_t size, int64_t length, int64_t wrap,
+                              int64_t step, const int64_t* pattern, int64_t* cells) {
   const hn::ScalableTag<int64_t> d;
   const hn::Rebind<I, decltype(d)> di;
-  const auto lengths = hn::Set(d, length);
+  const auto wraps = hn::Set(d, wrap);
   const auto highest = hn::Set(d, length - 1);
   const auto steps = hn::Set(d, step);
   auto signs = hn::Zero(d);
@@ -54,7 +54,7 @@ HWY_INLINE bool find_cells_of(const I* indices, int64_t size, int64_t length, in
     } else {
       index = hn::PromoteTo(d, load_widened(di, indices + i, count));
     }
-    index = hn::Add(index, hn::And(hn::BroadcastSignBit(index), lengths));
+    index = hn::Add(index, hn::And(hn::BroadcastSignBit(index), wraps));
     signs = hn::Or3(signs, index, hn::Sub(highest, index));
     if (step != 1) index = hn::Mul(index, steps);
     if (pattern != nullptr) index = hn::Add(index, load_widened(d, pattern + i, count));
@@ -64,36 +64,54 @@ HWY_INLINE bool find_cells_of(const I* indices, int64_t size, int64_t length, in
 }
 
 // Turns indices into offsets, and returns whether all were in range. `pattern` may be null.
-bool find_cells(const void* indices, DType dtype, int64_t size, int64_t length, int64_t step,
-                const int64_t* pattern, int64_t* cells) {
+bool find_cells(const void* indices, DType dtype, int64_t size, int64_t length, int64_t wrap,
+                int64_t step, const int64_t* pattern, int64_t* cells) {
   return dtype == DType::kInt32 ? find_cells_of(static_cast<const int32_t*>(indices), size, length,
-                                                step, pattern, cells)
+                                                wrap, step, pattern, cells)
                                 : find_cells_of(static_cast<const int64_t*>(indices), size, length,
-                                                step, pattern, cells);
+                                                wrap, step, pattern, cells);
 }
 
-// Keeps the places of `tile` with cells in [first, last), and returns how many there are.
-int64_t keep_cells(const PlaceTile& tile, int64_t first, int64_t last, int64_t* cells,
-                   int64_t* value_offsets) {
+// T is void if the pass reads no values.
+template <class T>
+HWY_INLINE int64_t keep_places_of(const PlaceTile tile, int64_t first, int64_t last, int64_t* cells,
+                                  T* values) {
   const hn::ScalableTag<int64_t> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const hn::RebindToUnsigned<decltype(d)> du;
   const auto firsts = hn::Set(d, first - tile.cell_origin);
-  const auto lasts = hn::Set(d, last - tile.cell_origin);
-  const PlaceTile all = tile;
+  const auto span = hn::Set(du, last - first);
   int64_t kept = 0;
-  for (int64_t i = 0; i < all.size; i += lanes) {
-    const auto left = static_cast<size_t>(all.size - i);
-    const auto cell = hn::LoadN(d, all.cells + i, left);
-    const auto position = hn::Iota(d, i);
-    const auto keep = hn::And(hn::Lt(position, hn::Set(d, all.size)),
-                              hn::And(hn::Ge(cell, firsts), hn::Lt(cell, lasts)));
-    const auto offset =
-        all.value_offsets != nullptr ? hn::LoadN(d, all.value_offsets + i, left) : position;
-    hn::StoreU(hn::Compress(cell, keep), d, cells + kept);
-    hn::StoreU(hn::Compress(offset, keep), d, value_offsets + kept);
-    kept += static_cast<int64_t>(hn::CountTrue(d, keep));
-  }
+  for_each_vector(d, tile.size, [&](int64_t i, auto count) HWY_ATTR {
+    const auto cell = load_widened(d, tile.cells + i, count);
+    auto keep = hn::Lt(hn::BitCast(du, hn::Sub(cell, firsts)), span);
+    if constexpr (!std::is_same_v<decltype(count), Whole>) {
+      keep = hn::And(keep, hn::FirstN(du, count));
+    }
+    if constexpr (!std::is_void_v<T>) {
+      const hn::Rebind<T, decltype(d)> dt;
+      const auto value = load_widened(dt, static_cast<const T*>(tile.values) + i, count);
+      if constexpr (sizeof(T) == sizeof(int64_t)) {
+        hn::StoreU(hn::Compress(value, keep), dt, values + kept);
+      } else {
+        hn::StoreU(hn::TruncateTo(dt, hn::Compress(hn::PromoteTo(du, value), keep)), dt,
+                   values + kept);
+      }
+    }
+    hn::StoreU(hn::Compress(cell, hn::RebindMask(d, keep)), d, cells + kept);
+    kept += static_cast<int64_t>(hn::CountTrue(du, keep));
+  });
   return kept;
+}
+
+// Packs the cells of `tile` that the pass wants and their values, and returns how many there are.
+int64_t keep_places(const PlaceTile& tile, const PlacePass& pass, int64_t value_bytes,
+                    int64_t* cells, void* values) {
+  const auto keep = [&](auto* to) HWY_ATTR {
+    return keep_places_of(tile, pass.first_cell, pass.last_cell, cells, to);
+  };
+  if (!pass.read_values) return keep(values);
+  return visit_size(value_bytes,
+                    [&]<class T>(T) HWY_ATTR { return keep(static_cast<T*>(values)); });
 }
 
 }  // namespace
@@ -106,7 +124,7 @@ namespace {
 
 HWY_EXPORT(all_below);
 HWY_EXPORT(find_cells);
-HWY_EXPORT(keep_cells);
+HWY_EXPORT(keep_places);
 
 // A tile this large repays its own overhead, so it does not grow at the cost of a gather.
 constexpr int64_t kWorthwhileTile = 32;
@@ -141,7 +159,11 @@ void repeat(int64_t* pattern, int64_t size, int64_t times, int64_t stride, bool&
 
 PlaceWalk::PlaceWalk(const AlongAxis& places, const View<const void>& indices,
                      const View<const void>& values, int64_t largest_tile, TileOrder order)
-    : indices_(indices), values_(values), length_(places.length), step_(places.step) {
+    : indices_(indices),
+      values_(values),
+      length_(places.length),
+      wrap_(places.wrap),
+      step_(places.step) {
   largest_tile = std::clamp<int64_t>(largest_tile, 1, kPlacesPerTile);
 
   // A tile takes whole axes from the back, and then a block of one more.
@@ -200,12 +222,13 @@ void PlaceWalk::Loop::advance(int64_t position, Offsets& offsets, int64_t& size)
 void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
                     FunctionRef<void(const PlaceTile&)> visit) const {
   alignas(64) int64_t cells[kPlacesPerTile];
-  alignas(64) int64_t kept_offsets[kPlacesPerTile];
+  alignas(64) int64_t kept_cells[kPlacesPerTile];
+  alignas(64) int64_t kept_values[kPlacesPerTile];
   alignas(64) int64_t packed_indices[kPlacesPerTile];
   alignas(64) int64_t packed_values[kPlacesPerTile];
   const int64_t index_bytes = size_of(indices_.dtype);
   const int64_t value_bytes = size_of(values_.dtype);
-  const bool filtered = pass.first_cell < pass.last_cell;
+
   const Loop& innermost = along_.count > 1 || loop_count_ == 0 ? along_ : loops_[0];
   const int64_t ahead = (pass.backward ? -1 : 1) * (tile_size_ < kPlacesAhead ? 2 : 1);
   const auto index_reach = static_cast<uintptr_t>(ahead * innermost.index_step * index_bytes);
@@ -238,7 +261,7 @@ void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
 
       const void* indices = static_cast<const char*>(indices_.data) + origin.index * index_bytes;
       const void* values = static_cast<const char*>(values_.data) + origin.value * value_bytes;
-      if (indices != found_from || size > found_size || filtered) {
+      if (indices != found_from || size > found_size) {
         direct = direct && HWY_DYNAMIC_DISPATCH(all_below)(static_cast<const int64_t*>(indices),
                                                            size, length_);
         if (!consecutive_indices_) {
@@ -246,8 +269,8 @@ void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
         }
         if (!direct && !HWY_DYNAMIC_DISPATCH(find_cells)(
                            consecutive_indices_ ? indices : packed_indices, indices_.dtype, size,
-                           length_, step_, one_line_ ? nullptr : cell_pattern_, cells)) {
-          throw_bad_index(indices_, length_);
+                           length_, wrap_, step_, one_line_ ? nullptr : cell_pattern_, cells)) {
+          throw_bad_index(indices_, length_, wrap_);
         }
         found_from = indices;
         found_size = size;
@@ -261,19 +284,19 @@ void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
                         values,
                         reinterpret_cast<uintptr_t>(indices) + index_reach,
                         reinterpret_cast<uintptr_t>(values) + value_reach};
-      if (filtered) {
-        tile.size = HWY_DYNAMIC_DISPATCH(keep_cells)(tile, pass.first_cell, pass.last_cell, cells,
-                                                     kept_offsets);
-        tile.cells = cells;
-        tile.value_offsets = kept_offsets;
-      }
       if (pass.read_values && tile.value_offsets != nullptr) {
-        if (filtered || values != packed_from || tile.size > packed_size) {
-          gather_elements(values, tile.value_offsets, tile.size, value_bytes, packed_values);
+        if (values != packed_from || size > packed_size) {
+          gather_elements(values, tile.value_offsets, size, value_bytes, packed_values);
           packed_from = values;
-          packed_size = tile.size;
+          packed_size = size;
         }
         tile.values = packed_values;
+      }
+      if (pass.first_cell < pass.last_cell) {
+        tile.size =
+            HWY_DYNAMIC_DISPATCH(keep_places)(tile, pass, value_bytes, kept_cells, kept_values);
+        tile.cells = kept_cells;
+        tile.values = kept_values;
       }
       if (tile.size > 0) visit(tile);
     }

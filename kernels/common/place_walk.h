@@ -53,7 +53,8 @@ struct PlacePass {
   bool read_values = false;
   bool backward = false;  // Takes the tiles, which must be whole strips, from last to first.
 
-  // If not empty, places that name a cell outside this range are left out.
+  // If not empty, places that name a cell outside this range are left out. A tile's
+  // `value_offsets` are then of no use.
   int64_t first_cell = 0;
   int64_t last_cell = 0;
 };
@@ -85,6 +86,10 @@ class PlaceWalk {
   // that each cover this much of it.
   int64_t band_extent() const { return band_extent_; }
 
+  // The size of a whole tile, and the cell of its place `i` if the index there is 0.
+  int64_t tile_size() const { return tile_size_; }
+  int64_t first_cell(int64_t i) const { return one_line_ ? 0 : cell_pattern_[i]; }
+
   // Visits tiles [first, last). Throws IndexError instead of visiting one with a bad index.
   void run(int64_t first, int64_t last, const PlacePass& pass,
            FunctionRef<void(const PlaceTile&)> visit) const;
@@ -114,6 +119,7 @@ class PlaceWalk {
   const View<const void>& indices_;
   const View<const void>& values_;
   int64_t length_;
+  int64_t wrap_;
   int64_t step_;
   Offsets origin_;
   int64_t tile_size_ = 1;

@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/common/matrix_copy.h"
 #include "oploom/runtime/context.h"
+#include "oploom/runtime/matrix_copy.h"
 
 namespace oploom::kernels {
 

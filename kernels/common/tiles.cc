@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <span>
 
-#include "kernels/common/matrix_copy.h"
 #include "kernels/common/prefetch.h"
+#include "oploom/runtime/matrix_copy.h"
 
 namespace oploom::kernels {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "kernels/common/convert.h"
-#include "kernels/common/matrix_copy.h"
+#include "oploom/runtime/matrix_copy.h"
 
 namespace oploom::kernels::cumsum {
 namespace {
@@ -42,10 +42,9 @@ bool adopt_strides(const View<const void>& x, int first, int last, Problem& p) {
   return true;
 }
 
-// Among the first `count`.
-int densest_axis(const Dims& strides, int count) {
+int densest_axis(const Dims& strides) {
   int densest = 0;
-  for (int i = 1; i < count; ++i)
+  for (int i = 1; i < strides.size(); ++i)
     densest = std::abs(strides[i]) < std::abs(strides[densest]) ? i : densest;
   return densest;
 }
@@ -55,49 +54,12 @@ bool adopt_planes(const View<const void>& x, int axis, Problem& p, Planes& plane
   planes = {x.shape, x.strides, contiguous_strides(x.shape)};
   planes.shape[axis] = 1;
   coalesce(planes.shape, {&planes.x_strides, &planes.y_strides});
-  const int densest = densest_axis(planes.x_strides, planes.shape.size());
+  const int densest = densest_axis(planes.x_strides);
   p.outer = std::exchange(planes.shape[densest], 1);
   p.slab_stride = planes.x_strides[densest];
   p.y_slab_stride = planes.y_strides[densest];
   p.row_stride = x.strides[axis];
   return true;
-}
-
-// Copies `x` into contiguous memory, as matrices of its densest axis by its last.
-void pack(const Context& context, const View<const void>& x, std::byte* to) {
-  constexpr int64_t kTile = 8192;
-  Dims planes = x.shape;
-  Dims source = x.strides;
-  Dims target = contiguous_strides(x.shape);
-  coalesce(planes, {&source, &target});
-  const int last = planes.size() - 1;
-  const int densest = densest_axis(source, last);
-  const int64_t columns = std::exchange(planes[last], 1);
-  const int64_t rows = std::exchange(planes[densest], 1);
-  // If the rows are the outermost axis, a thread should write the ones that it is about to sum.
-  const int64_t share =
-      densest == 0 && rows >= 2 * context.threads() ? (rows - 1) / context.threads() + 1 : rows;
-  const int64_t height = std::min(share, std::max<int64_t>(kTile / columns, 32));
-  const int64_t width = std::min(columns, kTile / height);
-  const int64_t across = (columns - 1) / width + 1;
-  const int64_t down = (rows - 1) / height + 1;
-  const int64_t item = size_of(x.dtype);
-  context.parallel_for(
-      down * planes.product() * across, 2 * kTile / (height * width), [&](Range range) {
-        for (int64_t tile = range.begin; tile < range.end; ++tile) {
-          const int64_t row = tile / across / planes.product() * height;
-          const int64_t plane = tile / across % planes.product();
-          const int64_t column = tile % across * width;
-          const auto offset = [&](const Dims& strides) {
-            return (offset_of(plane, planes, strides) + row * strides[densest] +
-                    column * strides[last]) *
-                   item;
-          };
-          copy_matrix(static_cast<const std::byte*>(x.data) + offset(source),
-                      {source[densest], source[last]}, to + offset(target), {target[densest], 1},
-                      std::min(height, rows - row), std::min(width, columns - column), item);
-        }
-      });
 }
 
 void gather(const Problem& p, const Box& box, const std::byte* from, std::byte* to) {
@@ -144,7 +106,7 @@ Problem describe(const Context& context, const Args& args, Planes& planes) {
   if (args.axis && adopt_planes(x, first, p, planes)) return p;
   const bool in_place = x.dtype == args.y.dtype;
   std::byte* packed = in_place ? p.y : context.scratch<std::byte>(x.size() * size_of(x.dtype));
-  pack(context, x, packed);
+  context.copy(x, {packed, x.dtype, x.shape, contiguous_strides(x.shape)});
   p.x = packed;
   p.streams = p.streams && !in_place;
   return p;

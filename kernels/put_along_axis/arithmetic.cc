@@ -124,6 +124,22 @@ void scatter(void* sums, const PlaceTile& tile, const void* values) {
   to[cells[0]] = sum;
 }
 
+template <class A, class Op>
+HWY_FLATTEN void scatter_abreast(void* sums, const int64_t* cells, const void* values,
+                                 int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    combine<A, Op>(element_at(sums, cells[i], kAbreastBytes), element_at(values, i, kAbreastBytes),
+                   kAbreastBytes / sizeof(A));
+  }
+}
+
+void assign_abreast(void* sums, const int64_t* cells, const void* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    memcpy(element_at(sums, cells[i], kAbreastBytes), element_at(values, i, kAbreastBytes),
+           kAbreastBytes);
+  }
+}
+
 void fill(void* target, const void* value, int64_t count, int64_t bytes) {
   visit_size(bytes, [=]<class T>(T bits) HWY_ATTR {
     memcpy(&bits, value, sizeof(T));
@@ -136,8 +152,9 @@ void fill(void* target, const void* value, int64_t count, int64_t bytes) {
 
 template <class A, class Op>
 Arithmetic arithmetic_of() {
-  return {kDTypeOf<A>,    sizeof(A),      &Op::template kIdentity<A>,
-          scatter<A, Op>, combine<A, Op>, nullptr};
+  return {
+      kDTypeOf<A>,    sizeof(A), &Op::template kIdentity<A>, scatter<A, Op>, scatter_abreast<A, Op>,
+      combine<A, Op>, nullptr};
 }
 
 template <class T>
@@ -166,6 +183,7 @@ HWY_AFTER_NAMESPACE();
 namespace oploom::kernels::put_along_axis {
 namespace {
 
+HWY_EXPORT(assign_abreast);
 HWY_EXPORT(choose_arithmetic);
 HWY_EXPORT(fill);
 HWY_EXPORT(one_cell);
@@ -187,8 +205,13 @@ ScatterLoop assign_for(int64_t bytes) {
 }  // namespace
 
 Arithmetic arithmetic_for(DType dtype, Reduce reduce) {
-  Arithmetic arithmetic = {dtype,   size_of(dtype), nullptr, assign_for(size_of(dtype)),
-                           nullptr, nullptr};
+  Arithmetic arithmetic = {dtype,
+                           size_of(dtype),
+                           nullptr,
+                           assign_for(size_of(dtype)),
+                           HWY_DYNAMIC_POINTER(assign_abreast),
+                           nullptr,
+                           nullptr};
   if (reduce != Reduce::kAssign) HWY_DYNAMIC_DISPATCH(choose_arithmetic)(dtype, reduce, arithmetic);
   return arithmetic;
 }

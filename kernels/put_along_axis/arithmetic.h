@@ -8,7 +8,9 @@
 
 namespace oploom::kernels::put_along_axis {
 
-// "Sums" are accumulators of `dtype`, whichever the reduction. `assign` has `scatter` alone.
+inline constexpr int64_t kAbreastBytes = 64;
+
+// "Sums" are accumulators of `dtype`, whichever the reduction. `assign` has the scatters alone.
 struct Arithmetic {
   DType dtype;
   int64_t bytes;
@@ -16,6 +18,9 @@ struct Arithmetic {
 
   // Combines `values[i]` into `sums[tile.cells[i]]`, in order.
   void (*scatter)(void* sums, const PlaceTile& tile, const void* values);
+
+  // The same for `count` values and sums that are each kAbreastBytes of neighbours.
+  void (*scatter_abreast)(void* sums, const int64_t* cells, const void* values, int64_t count);
 
   // Combines `values[i]` into `sums[i]`. The two do not overlap.
   void (*combine)(void* sums, const void* values, int64_t count);

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cstdlib>
+
 #include "kernels/common/index_check.h"
 #include "kernels/common/place_walk.h"
 #include "kernels/put_along_axis/scatter.h"
@@ -21,20 +24,42 @@ const void* Scatter::old(int64_t first, int64_t last) const {
   return element_at(uniform ? y.data : arr, first, size_of(y.dtype));
 }
 
+IndexSample sample_indices(const Scatter& scatter) {
+  constexpr int kPairs = 16;
+  constexpr int64_t kNear = 1024;
+  const AlongAxis& places = scatter.places;
+  const auto index = [&](int64_t position) {
+    return wrap_index(index_at(scatter.indices, position * places.index_strides[places.axis]),
+                      places.length, places.wrap);
+  };
+  int64_t low = places.length;
+  int64_t high = -1;
+  int far = 0;
+  for (int pair = 0; pair < kPairs; ++pair) {
+    const int64_t position = (places.count() - 1) / kPairs * pair;
+    const int64_t first = index(position);
+    low = std::min(low, first);
+    high = std::max(high, first);
+    far +=
+        std::abs(index(std::min(position + 1, places.count() - 1)) - first) * places.step > kNear;
+  }
+  return {high - low + 1, 2 * far > kPairs};
+}
+
 void cpu(const Context& context, const Args& args) {
   const View<const void> indices = untransposed(context, args.indices);
   const View<const void> values = untransposed(context, args.values);
   const AlongAxis places =
-      along_axis(args.y.as<const void>(), indices, values, args.axis, args.broadcast);
+      along_axis(args.y.as<const void>(), indices, values, args.axis, args.broadcast, args.wrap);
   const bool in_place = args.arr.data == args.y.data;
   const bool uniform = !args.arr.contiguous() && unstretched(args.arr).size() == 1;
   const bool copied = !in_place && (places.size() == 0 || !(uniform || args.arr.contiguous()));
-  if (copied) copy_to_contiguous(context, args.arr, args.y.data);
+  if (copied) context.copy(args.arr, args.y);
   if (places.size() == 0) return;
-  if (places.length == 0) throw_bad_index(indices, 0);
+  if (places.length == 0) throw_bad_index(indices, 0, 0);
   if (in_place) {
     const View<const void> own = context.contiguous(unstretched(indices));
-    check_indices(context, "indices", own.shape, own, -places.length, places.length);
+    check_indices(context, "indices", own.shape, own, -places.wrap, places.length);
   }
 
   const Scatter scatter = {.places = places,
@@ -46,11 +71,10 @@ void cpu(const Context& context, const Args& args) {
                            .reduce = args.reduce,
                            .include_self = args.include_self || args.reduce == Reduce::kAssign,
                            .arithmetic = arithmetic_for(args.y.dtype, args.reduce)};
-  if (has_rows(scatter)) {
-    put_rows(context, scatter);
-  } else {
-    put_elements(context, scatter);
+  for (const auto way : {put_rows, put_abreast, put_chunks}) {
+    if (way(context, scatter)) return;
   }
+  put_elements(context, scatter);
 }
 
 OPLOOM_KERNEL(cpu)

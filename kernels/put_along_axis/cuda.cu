@@ -1,8 +1,8 @@
 // `assign` finds each cell's last value with integer atomics. The reductions sort the places by
 // cell and fold each cell's values in a fixed order.
 #include "kernels/common/along_axis.cuh"
+#include "kernels/common/float_packs.cuh"
 #include "kernels/common/group_by_key.cuh"
-#include "kernels/common/rows.h"
 #include "kernels/put_along_axis/reductions.h"
 #include "oploom/kernels/put_along_axis.h"
 
@@ -34,45 +34,71 @@ void assign(const Context& context, const Args& args, AlongAxis places, IndexSpa
   });
 }
 
-template <class T>
+template <class T, int kWidth>
 struct CellReducer {
-  using Value = MeanSum<T>;
+  using A = MeanSum<T>;
+  using Value = cu::ElementPack<A, kWidth>;
+  using Pack = cu::ElementPack<T, kWidth>;
 
   cu::Groups groups;
   Reduce reduce;
   bool include_self;
-  const T* values;
+  const Pack* values;
   int64_t value_stride;
-  T* y;
-  int64_t width;
+  Pack* y;
+  int64_t columns;
 
-  __device__ T& cell(int64_t group, int64_t column) const {
-    return y[groups.key(group) * width + column];
+  __device__ Pack& cell(int64_t group, int64_t column) const {
+    return y[groups.key(group) * columns + column];
+  }
+
+  __device__ A identity() const {
+    if (reduce == Reduce::kMul) return Mul::kIdentity<A>;
+    if (reduce == Reduce::kAmin) return Min::kIdentity<A>;
+    if (reduce == Reduce::kAmax) return Max::kIdentity<A>;
+    return Add::kIdentity<A>;
   }
 
   __device__ Value start(int64_t group, int64_t column) const {
-    if (include_self) return cell(group, column);
-    if (reduce == Reduce::kMul) return Mul::kIdentity<Value>;
-    if (reduce == Reduce::kAmin) return Min::kIdentity<Value>;
-    if (reduce == Reduce::kAmax) return Max::kIdentity<Value>;
-    return Add::kIdentity<Value>;
+    if (include_self) return cu::convert_pack<A>(cell(group, column));
+    Value value;
+#pragma unroll
+    for (A& item : value.items) item = identity();
+    return value;
   }
 
   __device__ Value load(int64_t entry, int64_t column) const {
-    return values[groups.positions[entry] * value_stride + column];
+    return cu::convert_pack<A>(values[groups.positions[entry] * value_stride + column]);
   }
 
   __device__ Value combine(Value a, Value b) const {
-    if (reduce == Reduce::kAdd || reduce == Reduce::kMean) return Add{}(a, b);
-    if (reduce == Reduce::kMul) return Mul{}(a, b);
-    return reduce == Reduce::kAmin ? Min{}(a, b) : Max{}(a, b);
+    const auto by = [&](auto op) {
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) a.items[i] = op(a.items[i], b.items[i]);
+      return a;
+    };
+    if (reduce == Reduce::kAdd || reduce == Reduce::kMean) return by(Add{});
+    if (reduce == Reduce::kMul) return by(Mul{});
+    return reduce == Reduce::kAmin ? by(Min{}) : by(Max{});
   }
 
   __device__ void finish(int64_t group, int64_t column, Value total, int64_t count) const {
-    if (reduce == Reduce::kMean) total = mean_of(total, count + (include_self ? 1 : 0));
-    cell(group, column) = convert<T>(total);
+    if (reduce == Reduce::kMean) {
+#pragma unroll
+      for (A& item : total.items) item = mean_of(item, count + (include_self ? 1 : 0));
+    }
+    cell(group, column) = cu::convert_pack<T>(total);
   }
 };
+
+template <class T, int kWidth>
+void reduce_cells(const Context& context, const Args& args, const cu::Groups& groups,
+                  const cu::PackedRows<T, kWidth>& values) {
+  auto* y = static_cast<cu::ElementPack<T, kWidth>*>(args.y.data);
+  cu::reduce_segments(context, groups.segments, values.columns,
+                      CellReducer<T, kWidth>{groups, args.reduce, args.include_self, values.data,
+                                             values.stride, y, values.columns});
+}
 
 void reduce(const Context& context, const Args& args, const AlongAxis& places, IndexSpan indices,
             cu::Verdict verdict) {
@@ -83,12 +109,14 @@ void reduce(const Context& context, const Args& args, const AlongAxis& places, I
   const Rows values = strided_rows(
       context, {args.values.data, args.values.dtype, places.shape, places.value_strides},
       rows.axes);
+  if (is_float(args.y.dtype)) {
+    return cu::visit_packed(values, cu::widest_word(args.y.data), [&](const auto& packed) {
+      reduce_cells(context, args, groups, packed);
+    });
+  }
   visit_dtype(args.y.dtype, [&]<class T>(T) {
-    if constexpr (!std::is_same_v<T, bool>) {
-      cu::reduce_segments(
-          context, groups.segments, rows.width,
-          CellReducer<T>{groups, args.reduce, args.include_self, static_cast<const T*>(values.data),
-                         values.stride, static_cast<T*>(args.y.data), rows.width});
+    if constexpr (!kIsFloat<T> && !std::is_same_v<T, bool>) {
+      reduce_cells(context, args, groups, cu::PackedRows<T, 1>(values));
     }
   });
 }
@@ -99,12 +127,12 @@ void cuda(const Context& context, const Args& args) {
   const bool in_place = args.y.data == args.arr.data;
   if (!in_place) context.copy(args.arr, args.y);
   const auto [packed, stretched] = cu::pack_indices(context, args.indices);
-  const AlongAxis places =
-      along_axis(args.y.as<const void>(), stretched, args.values, args.axis, args.broadcast);
+  const AlongAxis places = along_axis(args.y.as<const void>(), stretched, args.values, args.axis,
+                                      args.broadcast, args.wrap);
   if (places.size() == 0) return;
 
   const cu::Verdict verdict(context);
-  cu::check_indices(context, packed, -places.length, places.length,
+  cu::check_indices(context, packed, -places.wrap, places.length,
                     cu::index_fault(context, "put_along_axis", "indices", packed.shape), verdict);
   if (args.reduce == Reduce::kAssign) {
     assign(context, args, places, packed, verdict);

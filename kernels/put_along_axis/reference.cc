@@ -11,6 +11,7 @@ namespace {
 std::vector<std::vector<int64_t>> values_by_cell(const Args& args) {
   const View<void> y = args.y.at_least_1d();
   const int64_t length = y.shape[args.axis];
+  const int64_t wrap = args.wrap ? length : 0;
   Dims shape = args.indices.at_least_1d().shape;
   for (int i = 0; i < y.rank(); ++i) {
     if (args.broadcast && i != args.axis) shape[i] = y.shape[i];
@@ -24,8 +25,8 @@ std::vector<std::vector<int64_t>> values_by_cell(const Args& args) {
   std::vector<std::vector<int64_t>> by_cell(y.size());
   for (int64_t i = 0; i < shape.product(); ++i) {
     const int64_t index =
-        wrap_index(index_at(args.indices, offset_of(i, shape, index_strides)), length);
-    if (index < 0) throw_bad_index(args.indices, length);
+        wrap_index(index_at(args.indices, offset_of(i, shape, index_strides)), length, wrap);
+    if (index < 0) throw_bad_index(args.indices, length, wrap);
     by_cell[offset_of(i, shape, line_strides) + index * step].push_back(
         offset_of(i, shape, value_strides));
   }

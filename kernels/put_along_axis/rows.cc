@@ -19,7 +19,7 @@ constexpr int64_t kFewestPlaces = 1024;
 constexpr int64_t kColumns = 1024;
 using Buffer = int64_t[kColumns];
 
-constexpr int64_t kRowsAhead = 16;
+constexpr int64_t kRowsAhead = 32;
 constexpr int64_t kPrefetchedBytes = 512;
 constexpr int64_t kElementsPerThread = 32768;
 
@@ -198,8 +198,6 @@ class RowScatter {
   int64_t stride_ = 1;
 };
 
-}  // namespace
-
 bool has_rows(const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
   return row_width(places) >= kNarrowestRow && places.size() >= kFewestPlaces &&
@@ -207,8 +205,12 @@ bool has_rows(const Scatter& scatter) {
          (places.value_strides.back() == 1 || is_scalar(places));
 }
 
-void put_rows(const Context& context, const Scatter& scatter) {
+}  // namespace
+
+bool put_rows(const Context& context, const Scatter& scatter) {
+  if (!has_rows(scatter)) return false;
   RowScatter(context, scatter).run();
+  return true;
 }
 
 }  // namespace oploom::kernels::put_along_axis

@@ -1,4 +1,4 @@
-// The two ways in which the CPU puts values: one at a time, or a row at a time.
+// The ways in which the CPU puts values.
 #pragma once
 
 #include "kernels/common/along_axis.h"
@@ -25,10 +25,20 @@ struct Scatter {
   const void* old(int64_t first, int64_t last) const;
 };
 
-void put_elements(const Context& context, const Scatter& scatter);
+// What a few pairs of neighbours, evenly spaced along the first line, say about the indices.
+struct IndexSample {
+  int64_t span;    // From the lowest to the highest.
+  bool scattered;  // Whether most neighbours are far apart.
+};
 
-// Whether each index stands for a row that is wide enough for `put_rows`.
-bool has_rows(const Scatter& scatter);
-void put_rows(const Context& context, const Scatter& scatter);
+IndexSample sample_indices(const Scatter& scatter);
+
+// These return false if they do not suit the call. They are for an index that stands for a wide
+// row, for many lines that share their indices, and for a few long lines with many places a cell.
+bool put_rows(const Context& context, const Scatter& scatter);
+bool put_abreast(const Context& context, const Scatter& scatter);
+bool put_chunks(const Context& context, const Scatter& scatter);
+
+void put_elements(const Context& context, const Scatter& scatter);
 
 }  // namespace oploom::kernels::put_along_axis

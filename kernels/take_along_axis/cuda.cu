@@ -11,7 +11,7 @@ void cuda(const Context& context, const Args& args) {
       along_axis(args.arr, stretched, args.y.as<const void>(), args.axis, args.broadcast);
   const cu::FaultSite site = cu::index_fault(context, "take_along_axis", "indices", packed.shape);
   cu::gather(context, places, args.arr.dtype, args.arr.data,
-             {.indices = packed, .site = site, .wrap = true}, args.y.data);
+             {.indices = packed, .site = site, .wrap = args.wrap}, args.y.data);
 }
 
 OPLOOM_KERNEL(cuda)

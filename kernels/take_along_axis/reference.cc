@@ -13,11 +13,12 @@ void reference(const Context& /*context*/, const Args& args) {
   }
 
   const int64_t length = arr.shape[args.axis];
+  const int64_t wrap = args.wrap ? length : 0;
   const int64_t bytes = size_of(arr.dtype);
   for (int64_t i = 0; i < args.y.size(); ++i) {
     const int64_t index =
-        wrap_index(index_at(indices, offset_of(i, shape, indices.strides)), length);
-    if (index < 0) throw_bad_index(args.indices, length);
+        wrap_index(index_at(indices, offset_of(i, shape, indices.strides)), length, wrap);
+    if (index < 0) throw_bad_index(args.indices, length, wrap);
     const int64_t cell = offset_of(i, shape, line_strides) + index * arr.strides[args.axis];
     memcpy(static_cast<char*>(args.y.data) + i * bytes,
            static_cast<const char*>(arr.data) + cell * bytes, bytes);

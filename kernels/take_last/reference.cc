@@ -17,8 +17,8 @@ void reference(const Context& /*context*/, const Args<T>& args) {
   std::vector<bool> taken(args.arr.size());
   for (int64_t i = args.y.size() - 1; i >= 0; --i) {
     const int64_t index =
-        wrap_index(index_at(indices, offset_of(i, shape, indices.strides)), length);
-    if (index < 0) throw_bad_index(args.indices, length);
+        wrap_index(index_at(indices, offset_of(i, shape, indices.strides)), length, length);
+    if (index < 0) throw_bad_index(args.indices, length, length);
     const int64_t cell = offset_of(i, shape, line_strides) + index * step;
     args.y.data[i] = taken[cell] ? 0 : args.arr.data[cell];
     taken[cell] = true;

@@ -65,14 +65,49 @@ TEST_F(Indexing, PutsALongLineIntoASmallPartOfTheResult) {
   }
 }
 
-TEST_F(Indexing, TakesBlocksOfColumns) {
-  for (const int64_t batch : {1, 2}) {
-    check_output("take_along_axis",
-                 {{"arr", whole_numbers({2, 300, 320}, 0, 1000000, DType::kInt64)},
-                  {"indices", whole_numbers({batch, 310, 301}, -300, 300, DType::kInt64)},
-                  {"axis", 1},
-                  {"broadcast", false}},
-                 {});
+// Takes elements of every size, with and without negative indices.
+void check_takes(const Dims& shape, int axis, const Dims& index_shape, bool broadcast = true) {
+  for (const DType dtype : {DType::kUInt8, DType::kInt16, DType::kFloat32, DType::kInt64}) {
+    for (const int64_t lowest : {int64_t{0}, -shape[axis]}) {
+      const DType index_dtype =
+          (lowest < 0) == (size_of(dtype) < 4) ? DType::kInt32 : DType::kInt64;
+      Indexing::check_output(
+          "take_along_axis",
+          {{"arr", whole_numbers(shape, 0, 1000000, dtype)},
+           {"indices", whole_numbers(index_shape, lowest, shape[axis], index_dtype)},
+           {"axis", axis},
+           {"broadcast", broadcast}},
+          {});
+    }
+  }
+}
+
+TEST_F(Indexing, TakesStripsOfColumns) { check_takes({2, 70, 330}, 1, {2, 23, 301}, false); }
+TEST_F(Indexing, TakesPackedStripsOfColumns) { check_takes({140, 512}, 0, {71, 512}); }
+TEST_F(Indexing, TakesFromASmallTableByShuffles) { check_takes({21}, 0, {9001}); }
+TEST_F(Indexing, TakesFromShortLinesByShuffles) { check_takes({1001, 3, 2}, 1, {1001, 5, 2}); }
+TEST_F(Indexing, TakesFromFewRowsByShuffles) { check_takes({2, 3, 1111}, 1, {2, 4, 1111}); }
+TEST_F(Indexing, TakesSharedIndicesByShuffles) { check_takes({901, 13}, 1, {1, 11}); }
+
+TEST_F(Indexing, PutsIntoLinesThatShareTheirIndices) { check_puts({77, 90}, 1, {1, 301}); }
+
+TEST_F(Indexing, PutsNarrowRowsByRangesOfCells) {
+  check_puts({70001, 3}, 0, {3001, 3});
+  check_puts({70001, 3}, 0, {3001, 1});
+}
+
+TEST_F(Indexing, RefusesANegativeIndexOnEveryPathWithoutWrap) {
+  const std::pair<Dims, Dims> shapes[] = {{{5}, {9000}},        {{900}, {9000}},
+                                          {{200000}, {9000}},   {{90, 300}, {50, 300}},
+                                          {{90, 40}, {300, 1}}, {{90, 5}, {900, 5}}};
+  for (const auto& [shape, index_shape] : shapes) {
+    const Tensor arr = zeros(shape);
+    const Tensor indices = whole_numbers(index_shape, 0, shape[0], DType::kInt64);
+    indices.mutable_data<int64_t>()[indices.size() - 1] = -1;
+    EXPECT_THROW(take_along_axis(arr, indices, 0, true, false), IndexError);
+    EXPECT_THROW(put_along_axis(arr, indices, 1, 0, "add", true, true, false), IndexError);
+    EXPECT_THROW(put_along_axis_(arr, indices, 1, 0, "assign", true, true, false), IndexError);
+    EXPECT_EQ(arr.to_vector<float>(), std::vector<float>(arr.size()));
   }
 }
 

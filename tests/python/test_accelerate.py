@@ -87,7 +87,7 @@ def test_uncovered_calls_go_to_pytorch(any_size):
     calls = [
         lambda: X.to(torch.complex128).cumsum(0),
         lambda: X.index_add(0, IDS[:300], X, alpha=2),
-        lambda: X.gather(0, INDEX[:0]),
+        lambda: X.to(torch.complex128).gather(0, INDEX),
     ]
     expected = [call() for call in calls]
     with accelerate() as report:

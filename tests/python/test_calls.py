@@ -132,7 +132,7 @@ def test_ops_describe_themselves():
     )
     assert str(inspect.signature(ol.put_along_axis_)) == (
         "(arr, indices, values, axis, reduce='assign', *, include_self=True, broadcast=True, "
-        "name=None)"
+        "wrap=True, name=None)"
     )
 
 

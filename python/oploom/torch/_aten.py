@@ -14,16 +14,9 @@ from torch import Tensor
 from oploom import _ops
 from oploom.torch._library import registered
 
-# The fewest elements for which each kind of work gains, after the way through Python and the look
-# for negative indices. Where PyTorch's loop already runs near the speed of memory, that is many.
-LEAST = {
-    "select": 1 << 11,
-    "scan": 1 << 13,
-    "scatter": 1 << 16,
-    "bags": 1 << 18,
-    "stream": 1 << 20,
-    "copy": 1 << 23,
-}
+# The fewest elements for which each kind of work repays the way through Python. Rows are copied
+# faster than single elements, by PyTorch too.
+LEAST = {"select": 1 << 8, "elements": 1 << 12, "rows": 1 << 15}
 
 _REDUCTIONS = {"sum": "add", "prod": "mul", "mean": "mean", "amin": "amin", "amax": "amax"}
 _BAG_MODES: list[Any] = ["sum", "mean", "max"]
@@ -32,20 +25,6 @@ _BAG_MODES: list[Any] = ["sum", "mean", "max"]
 def _kernel(name: str) -> Callable[..., Any]:
     """The op below autograd, where these functions run."""
     return registered[name].kernel
-
-
-def _has_negative(index: Tensor) -> bool:
-    """oploom would count it from the end, where PyTorch raises."""
-    distinct = [
-        1 if stride == 0 else n for n, stride in zip(index.shape, index.stride(), strict=True)
-    ]
-    entries = index.as_strided(distinct, index.stride()).reshape(-1)
-    return bool(_kernel("top_k")(entries, 1, 0, False)[0].item() < 0)
-
-
-def _streams(index: Tensor, dim: int) -> bool:
-    """Whether PyTorch goes through memory in order: along the last axis, or by whole rows."""
-    return dim in (-1, index.ndim - 1) or index.stride()[-1] == 0
 
 
 def _topk(x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
@@ -61,16 +40,15 @@ def _sort(x: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = F
 
 
 def _cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Any:
-    if x.numel() < LEAST["scan"]:
+    if x.numel() < LEAST["elements"]:
         return NotImplemented
     return _kernel("cumsum")(x, dim, dtype)
 
 
 def _gather(x: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Any:
-    least = LEAST["stream" if _streams(index, dim) else "scatter"]
-    if index.numel() < least or _has_negative(index):
+    if index.numel() < LEAST["elements"]:
         return NotImplemented
-    return _kernel("take_along_axis")(x, index, dim, broadcast=False)
+    return _kernel("take_along_axis")(x, index, dim, broadcast=False, wrap=False)
 
 
 def _scatter_reduce(
@@ -84,13 +62,12 @@ def _scatter_reduce(
     in_place: bool = False,
 ) -> Any:
     stretched = isinstance(source, Tensor) and source.ndim != index.ndim
-    least = LEAST["stream" if reduce in ("assign", "add") and _streams(index, dim) else "scatter"]
-    gains = index.numel() >= least or (not in_place and x.numel() >= LEAST["copy"])
-    if not gains or stretched or _has_negative(index):
+    gains = index.numel() >= LEAST["elements"] or (not in_place and x.numel() >= LEAST["rows"])
+    if not gains or stretched:
         return NotImplemented
     put = registered["put_along_axis"]
     kernel = put.in_place_kernel if in_place else put.kernel
-    return kernel(x, index, source, dim, reduce, include_self, broadcast=False)
+    return kernel(x, index, source, dim, reduce, include_self, broadcast=False, wrap=False)
 
 
 def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, **form: bool) -> Any:
@@ -112,7 +89,7 @@ def _scatter_named(
 def _index_add(
     x: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1, **form: bool
 ) -> Any:
-    if source.numel() < LEAST["stream"] or alpha != 1 or index.ndim != 1:
+    if source.numel() < LEAST["rows"] or alpha != 1 or index.ndim != 1:
         return NotImplemented
     shape, along = list(x.shape), [1] * x.ndim
     shape[dim] = along[dim] = len(index)
@@ -122,7 +99,7 @@ def _index_add(
 
 
 def _embedding(weight: Tensor, ids: Tensor, *for_the_gradient: Any) -> Any:
-    if weight.ndim != 2 or ids.numel() * weight.shape[1] < LEAST["stream"]:
+    if weight.ndim != 2 or ids.numel() * weight.shape[1] < LEAST["rows"]:
         return NotImplemented
     return _kernel("embedding")(ids, weight)
 
@@ -138,7 +115,7 @@ def _embedding_bag(
     include_last_offset: bool,
     padding_idx: int | None,
 ) -> Any:
-    if weight.ndim != 2 or offsets.ndim != 1 or ids.numel() * weight.shape[1] < LEAST["bags"]:
+    if weight.ndim != 2 or offsets.ndim != 1 or ids.numel() * weight.shape[1] < LEAST["rows"]:
         return NotImplemented
     if scale_grad_by_freq or (per_id_weights is not None and mode != 0):
         return NotImplemented

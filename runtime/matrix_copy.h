@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace oploom::kernels {
+namespace oploom {
 
 // In elements. Either may be zero or negative.
 struct MatrixStrides {
@@ -16,4 +16,4 @@ struct MatrixStrides {
 void copy_matrix(const void* from, MatrixStrides from_strides, void* to, MatrixStrides to_strides,
                  int64_t rows, int64_t columns, int64_t item_size);
 
-}  // namespace oploom::kernels
+}  // namespace oploom

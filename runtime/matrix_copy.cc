@@ -1,4 +1,4 @@
-#include "kernels/common/matrix_copy.h"
+#include "oploom/runtime/matrix_copy.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,12 +8,12 @@
 #include "oploom/runtime/dtype.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/common/matrix_copy.cc"
+#define HWY_TARGET_INCLUDE "runtime/matrix_copy.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace oploom::kernels::HWY_NAMESPACE {
+namespace oploom::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -74,11 +74,11 @@ HWY_INLINE void copy_row(const T* from, int64_t from_step, T* to, int64_t to_ste
   const hn::ScalableTag<T> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   int64_t i = 0;
+  if (to_step == 1 && from_step == 1 && count >= 8) {
+    std::memcpy(to, from, count * sizeof(T));
+    return;
+  }
   if (to_step == 1 && count >= kLanes) {
-    if (from_step == 1) {
-      std::memcpy(to, from, count * sizeof(T));
-      return;
-    }
     if (from_step == -1) {
       for (; i + kLanes <= count; i += kLanes) {
         hn::StoreU(hn::Reverse(d, hn::LoadU(d, from - i - (kLanes - 1))), d, to + i);
@@ -113,7 +113,7 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
       std::min(rows, columns) >= 4) {
     return transpose<16>(from, source.column, to, target.row, rows, columns);
   }
-  if (columns < 4 && rows > columns) flip();
+  if (columns < (source.column == 1 || fills_vectors ? 4 : 16) && rows > columns) flip();
   // Where rows share cache lines, they take turns over a span that stays in cache.
   const bool interleaved = rows > 1 && (std::abs(source.row) < std::abs(source.column) ||
                                         std::abs(target.row) < std::abs(target.column));
@@ -135,11 +135,11 @@ void copy_any_matrix(const void* from, MatrixStrides source, void* to, MatrixStr
 }
 
 }  // namespace
-}  // namespace oploom::kernels::HWY_NAMESPACE
+}  // namespace oploom::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oploom::kernels {
+namespace oploom {
 
 HWY_EXPORT(copy_any_matrix);
 
@@ -150,5 +150,5 @@ void copy_matrix(const void* from, MatrixStrides from_strides, void* to, MatrixS
                                         item_size);
 }
 
-}  // namespace oploom::kernels
+}  // namespace oploom
 #endif

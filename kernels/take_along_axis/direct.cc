@@ -1,0 +1,164 @@
+// Loops that read each index once, and check it on the way. They are scalar because they then take
+// about a cycle an element, which vector gathers do not reach.
+#include <algorithm>
+#include <atomic>
+
+#include "kernels/common/index_span.h"
+#include "kernels/take_along_axis/take.h"
+#include "oploom/runtime/matrix_copy.h"
+
+namespace oploom::kernels::take_along_axis {
+namespace {
+
+// Shorter runs are better taken many to a tile.
+constexpr int64_t kShortestLine = 8;
+constexpr int64_t kFewestColumns = 24;
+
+// A strip of columns should fit the first-level cache, and must fit the second.
+constexpr int64_t kStripBytes = 32 << 10;
+constexpr int64_t kLargestStripBytes = 1 << 20;
+constexpr int64_t kNarrowStrip = 64;
+constexpr int64_t kWideStrip = 256;
+
+// Takes `count` elements. In a line they all start from `cells`; in columns each from the next.
+template <bool kColumns, class T, class I>
+[[gnu::always_inline]] inline bool take_run(const T* cells, uint64_t length, int64_t step,
+                                            const I* indices, int64_t count, T* y) {
+  const auto take_one = [=](int64_t i) {
+    const auto index = static_cast<uint64_t>(int64_t{indices[i]});
+    if (index >= length) [[unlikely]] {
+      return false;
+    }
+    y[i] = kColumns ? (cells + i)[static_cast<int64_t>(index) * step] : cells[index];
+    return true;
+  };
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+#pragma GCC unroll 8
+    for (int j = 0; j < 8; ++j) {
+      if (!take_one(i + j)) return false;
+    }
+  }
+  for (; i < count; ++i) {
+    if (!take_one(i)) return false;
+  }
+  return true;
+}
+
+// `runs` such runs, each so much further on in the three arrays.
+struct Runs {
+  int64_t runs;
+  int64_t count;
+  int64_t cell_pitch;
+  int64_t index_pitch;
+  int64_t y_pitch;
+};
+
+template <bool kColumns, class T, class I>
+[[gnu::noinline]] bool take_runs(const T* cells, int64_t length, int64_t step, const I* indices,
+                                 T* y, const Runs runs) {
+  for (int64_t run = 0; run < runs.runs; ++run) {
+    if (!take_run<kColumns>(cells + run * runs.cell_pitch, length, step,
+                            indices + run * runs.index_pitch, runs.count, y + run * runs.y_pitch)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Shares [0, count) among threads, and returns whether `body(range, arr, indices, y)` held for all.
+template <class Body>
+bool all_shares(const Context& context, const Take& take, int64_t count, int64_t grain,
+                const Body& body) {
+  std::atomic<bool> taken = true;
+  visit_size(size_of(take.y.dtype), [&]<class T>(T) {
+    IndexSpan(take.indices).visit([&](const auto* indices) {
+      context.parallel_for(count, grain, [&](Range range) {
+        if (!body(range, static_cast<const T*>(take.arr.data), indices,
+                  static_cast<T*>(take.y.data))) {
+          taken = false;
+        }
+      });
+    });
+  });
+  return taken;
+}
+
+}  // namespace
+
+bool take_lines(const Context& context, const Take& take) {
+  const AlongAxis& places = take.places;
+  const int64_t count = places.count();
+  if (places.axis > 1 || places.axis + 1 != places.shape.size() || places.step != 1 ||
+      places.index_strides.back() != 1 || (count < kShortestLine && places.size() > kNarrowStrip)) {
+    return false;
+  }
+  const auto take_share = [&](Range range, const auto* arr, const auto* indices, auto* y) {
+    // The end of a line, whole lines, and the start of one.
+    for (int64_t first = range.begin; first < range.end;) {
+      const int64_t line = first / count;
+      const int64_t column = first % count;
+      const int64_t size = std::min(count - column, range.end - first);
+      const Runs runs = {size == count ? (range.end - first) / count : 1, size,
+                         places.arr_strides[0], places.index_strides[0], count};
+      if (!take_runs<false>(arr + line * runs.cell_pitch, places.length, 1,
+                            indices + line * runs.index_pitch + column, y + first, runs)) {
+        return false;
+      }
+      first += runs.runs * size;
+    }
+    return true;
+  };
+  return all_shares(context, take, places.size(), kPlacesPerThread, take_share);
+}
+
+bool take_columns(const Context& context, const Take& take) {
+  const AlongAxis& places = take.places;
+  const int64_t bytes = size_of(take.y.dtype);
+  const int64_t count = places.count();
+  const int64_t columns = places.shape.back();
+  const int64_t column_bytes = std::max<int64_t>(places.length, 1) * bytes;
+  if (places.axis > 1 || places.axis + 2 != places.shape.size() || columns < kFewestColumns ||
+      places.arr_strides.back() != 1 || places.index_strides.back() != 1 ||
+      column_bytes * kNarrowStrip > kLargestStripBytes) {
+    return false;
+  }
+  const int64_t widest = std::clamp(kStripBytes / column_bytes, kNarrowStrip, kWideStrip);
+  const int64_t across = (columns - 1) / widest + 1;
+  const int64_t width = ((columns - 1) / across / 16 + 1) * 16;
+  const int64_t strips = (columns - 1) / width + 1;
+  const int64_t rows = places.size() / columns * strips;
+  const int64_t grain = kPlacesPerThread / std::min(width, columns);
+
+  const bool packs = rows_collide(places, bytes) && strips > 1 && 2 * count >= places.length &&
+                     column_bytes * width > kStripBytes / 8;
+  char* store =
+      context.scratch<char>(packs ? context.parts(rows, grain) * column_bytes * width : 0);
+  const auto take_share = [&]<class T>(Range range, const T* arr, const auto* indices, T* y) {
+    for (int64_t first = range.begin; first < range.end;) {
+      const int64_t slab = first / count / strips;
+      const int64_t column = first / count % strips * width;
+      const int64_t row = first % count;
+      const Runs runs = {std::min(count - row, range.end - first),
+                         std::min(width, columns - column), 0, places.index_strides[places.axis],
+                         columns};
+      const T* cells = arr + slab * places.arr_strides[0] + column;
+      if (packs) {
+        T* packed = reinterpret_cast<T*>(store) + range.part * places.length * width;
+        copy_matrix(cells, {places.step, 1}, packed, {width, 1}, places.length, runs.count, bytes);
+        cells = packed;
+      }
+      if (!take_runs<true>(
+              cells, places.length, packs ? width : places.step,
+              indices + slab * places.index_strides[0] + row * runs.index_pitch + column,
+              y + (slab * count + row) * columns + column, runs)) {
+        return false;
+      }
+      first += runs.runs;
+    }
+    return true;
+  };
+  return all_shares(context, take, rows, grain, take_share);
+}
+
+}  // namespace oploom::kernels::take_along_axis
