@@ -15,7 +15,7 @@ kernel:
   backends: [reference, cpu, cuda]
   scratch: Along an axis but the last, at most 192 bytes a thread for each place along it.
 grad:
-  x: sub(grad(y), mul(softmax(x, axis), sum(grad(y), axis, keepdim=True)))
+  x: log_softmax_grad(grad(y), x, axis)
 examples:
   - call: {x: [1000, 0, -.inf]}
     gives: {y: [0, -1000, -.inf]}

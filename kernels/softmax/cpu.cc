@@ -4,8 +4,7 @@
 #define HWY_TARGET_INCLUDE "kernels/softmax/cpu.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/common/exp-inl.h"
-#include "kernels/common/lines-inl.h"
+#include "kernels/common/line_powers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::softmax::HWY_NAMESPACE {
@@ -16,26 +15,8 @@ namespace simd = kernels::HWY_NAMESPACE;
 template <class T>
 void run(const Context& context, const Args<T>& args) {
   const auto on_line = [](auto line, T* y, auto inputs) HWY_ATTR {
-    const T* x = inputs[0];
-    const hn::ScalableTag<Widened<T>> d;
-    const auto load = [&](int64_t at, auto count)
-                          HWY_ATTR { return simd::load_widened(d, x + at, count); };
-    const auto greatest = line.max(load);
-    const auto power = [&](int64_t at, auto count) HWY_ATTR {
-      return simd::exp_nonpositive(d, load(at, count) - greatest);
-    };
-    // The output holds the powers meanwhile, unless it would round them.
-    const auto total = line.sum([&](int64_t at, auto count) HWY_ATTR {
-      line.prefetch_next(x + at);
-      const auto powers = power(at, count);
-      if constexpr (!kIsHalf<T>) simd::store_narrowed(d, powers, y + at, count);
-      return powers;
-    });
-    const auto scale = hn::Set(d, 1) / total;
-    line.each([&](int64_t at, auto count) HWY_ATTR {
-      const auto powers = kIsHalf<T> ? power(at, count) : simd::load_widened(d, y + at, count);
-      simd::store_narrowed(d, powers * scale, y + at, count);
-    });
+    simd::map_powers(line, inputs[0], y, hn::Set(hn::ScalableTag<Widened<T>>(), 1),
+                     [](int64_t /*at*/, auto /*count*/, auto shares) HWY_ATTR { return shares; });
   };
   simd::for_each_line(context, args.y, args.axis, std::array{args.x.data}, on_line);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "oploom/runtime/cpu.h"
@@ -15,12 +16,15 @@ namespace {
 
 bool is_float_tensor(const Value& arg) { return arg.is_tensor() && is_float(arg.tensor().dtype()); }
 
-// The float tensors' finite magnitudes, with argument `negated` turned negative.
-Args magnitudes_of(Args args, int negated) {
+// The float tensors' finite magnitudes. Argument `negated` is turned negative, wherever an element's
+// position has all of `bits`.
+Args magnitudes_of(Args args, int negated, int64_t bits = 0) {
   for (int i = 0; i < std::ssize(args); ++i) {
     if (!is_float_tensor(args[i])) continue;
+    int64_t position = 0;
     args[i] = mapped(args[i].tensor(), args[i].tensor().dtype(), [&](double value) {
-      return std::isfinite(value) ? std::copysign(value, i == negated ? -1 : 1) : 0;
+      const bool negative = (position++ & bits) == bits && i == negated;
+      return std::isfinite(value) ? std::copysign(value, negative ? -1 : 1) : 0;
     });
   }
   return args;
@@ -112,7 +116,12 @@ void Oracle::verify_numbers(const Results& actual, const Results& expected) cons
       return tolerance_ * (epsilon_of(accumulator) * magnitude + underflow) +
              spacing_at(value, dtype);
     };
-    expect_near(names[i], actual[i], expected[i], allowed);
+    try {
+      expect_near(names[i], actual[i], expected[i], allowed);
+    } catch (const CheckFailure&) {
+      add_mixed_signs(i);
+      expect_near(names[i], actual[i], expected[i], allowed);
+    }
   }
 }
 
@@ -121,23 +130,43 @@ void Oracle::verify_numbers(const Results& actual, const Results& expected) cons
 const std::vector<double>& Oracle::magnitudes(size_t result) const {
   if (!magnitudes_.empty()) return magnitudes_[result];
   for (const Tensor& tensor : results_) magnitudes_.emplace_back(elements_of(tensor).size());
+  for (int negated = -1; negated < std::ssize(args_); ++negated) {
+    if (negated < 0 || is_float_tensor(args_[negated])) add_magnitudes(negated, 0);
+  }
+  return magnitudes_[result];
+}
+
+// An op that is linear in an input may also subtract some of its elements from others. No choice of
+// their signs gives more than the sum of its terms' magnitudes. This is slow, and seldom needed.
+void Oracle::add_mixed_signs(size_t result) const {
+  if (magnitudes_.empty()) return;
+  const std::vector<double> positive = add_magnitudes(-1, 0)[result];
+  for (int arg = 0; arg < std::ssize(args_); ++arg) {
+    if (!is_float_tensor(args_[arg]) ||
+        !std::ranges::equal(add_magnitudes(arg, 0)[result], positive, {}, std::negate())) {
+      continue;
+    }
+    const int64_t size = elements_of(args_[arg].tensor()).size();
+    for (int64_t bit = 1; bit < size; bit *= 2) add_magnitudes(arg, bit);
+  }
+}
+
+std::vector<std::vector<double>> Oracle::add_magnitudes(int negated, int64_t bits) const {
   const Args wide = with_floats(reference_, args_, DType::kFloat64);
-  for (int negated = -1; negated < std::ssize(wide); ++negated) {
-    if (negated >= 0 && !is_float_tensor(wide[negated])) continue;
-    Results results;
-    // An op may refuse these inputs, which then say nothing about its errors.
-    rejection_of([&] { results = run(reference_, magnitudes_of(wide, negated)); });
-    for (size_t i = 0; i < results.size(); ++i) {
-      const std::vector<double> values = to_doubles(elements_of(results[i]));
-      if (values.size() != magnitudes_[i].size()) continue;
-      for (size_t j = 0; j < values.size(); ++j) {
-        if (std::isfinite(values[j])) {
-          magnitudes_[i][j] = std::max(magnitudes_[i][j], std::abs(values[j]));
-        }
+  Results results;
+  // An op may refuse these inputs, which then say nothing about its errors.
+  rejection_of([&] { results = run(reference_, magnitudes_of(wide, negated, bits)); });
+  std::vector<std::vector<double>> values(results_.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    values[i] = to_doubles(elements_of(results[i]));
+    if (values[i].size() != magnitudes_[i].size()) continue;
+    for (size_t j = 0; j < values[i].size(); ++j) {
+      if (std::isfinite(values[i][j])) {
+        magnitudes_[i][j] = std::max(magnitudes_[i][j], std::abs(values[i][j]));
       }
     }
   }
-  return magnitudes_[result];
+  return values;
 }
 
 Rejection rejection_of(FunctionRef<void()> body) {

@@ -30,6 +30,10 @@ class Oracle {
 
  private:
   const std::vector<double>& magnitudes(size_t result) const;
+  void add_mixed_signs(size_t result) const;
+
+  // Runs the reference on the inputs' magnitudes with one choice of signs, and returns its results.
+  std::vector<std::vector<double>> add_magnitudes(int negated, int64_t bits) const;
 
   OpDef reference_;
   Args args_;
