@@ -48,7 +48,7 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {P: none, K: none, S: none}
-  scratch: On the CPU, a float32 row a thread and what `top_k` needs for it. None on a GPU.
+  scratch: On the CPU, just over a float32 row a thread and what `top_k` needs for it. None on a GPU.
 grad:
   logits: None
   temperature: None

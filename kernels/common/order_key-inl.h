@@ -50,26 +50,52 @@ class KeyReader {
 
   // The best key in each lane, among the vectors at from, from + stride, ... before `end`.
   HWY_INLINE V best_keys(const Bits* from, const Bits* end, int64_t stride) const {
-    // A cheaper order finds the best element: it tells zeros and NaNs apart, but otherwise agrees.
-    // Subtracting the number of negative NaNs wraps them round from the bottom to the top.
-    const V nans = hn::And(hn::AndNot(infinity_, magnitude_), hn::Set(D(), -kUnit));
-    const V mirror = hn::And(magnitude_, hn::Set(D(), -kUnit));
-    V best = hn::Set(D(), hwy::LimitsMin<Key>());
-    const auto coarse = [&](const Bits* at) HWY_ATTR {
-      const V ordered = mirror_negatives(aligned(hn::LoadU(Narrow(), at)), mirror);
-      return hn::Xor(hn::Sub(ordered, nans), flip_);
-    };
-    for (; end - from > 3 * stride; from += 4 * stride) {
-      const V first = hn::Max(coarse(from), coarse(from + stride));
-      const V second = hn::Max(coarse(from + 2 * stride), coarse(from + 3 * stride));
-      best = hn::Max(best, hn::Max(first, second));
+    const auto load = [](const Bits* at) HWY_ATTR { return aligned(hn::LoadU(Narrow(), at)); };
+    return from_coarse(best_coarse(from, end, stride, load, nans(), mirror(), flip_));
+  }
+
+  // The same for contiguous elements, a multiple of 64, which may be dealt to the lanes in any way.
+  HWY_INLINE V best_keys(const Bits* from, const Bits* end) const {
+    if constexpr (sizeof(Bits) == 2) {
+      const hn::Repartition<int16_t, D> d;
+      const auto halves = [d](V word) HWY_ATTR { return hn::DupOdd(hn::BitCast(d, word)); };
+      const auto load = [d](const Bits* at)
+                            HWY_ATTR { return hn::LoadU(d, reinterpret_cast<const int16_t*>(at)); };
+      const V pairs = hn::BitCast(D(), best_coarse(from, end, 2 * kLanes, load, halves(nans()),
+                                                   halves(mirror()), halves(flip_)));
+      return from_coarse(hn::Max(hn::ShiftLeft<16>(pairs), hn::And(pairs, hn::Set(D(), -kUnit))));
+    } else {
+      return best_keys(from, end, kLanes);
     }
-    for (; from < end; from += stride) best = hn::Max(best, coarse(from));
-    return to_keys(mirror_negatives(hn::Add(hn::Xor(best, flip_), nans), mirror));
   }
 
  private:
   using Narrow = hn::Rebind<Bits, D>;
+
+  // A cheaper order finds the best element: it tells zeros and NaNs apart, but otherwise agrees.
+  // Subtracting the number of negative NaNs wraps them round from the bottom to the top.
+  HWY_INLINE V nans() const { return hn::AndNot(infinity_, mirror()); }
+  HWY_INLINE V mirror() const { return hn::And(magnitude_, hn::Set(D(), -kUnit)); }
+
+  template <class Load, class W>
+  static HWY_INLINE W best_coarse(const Bits* from, const Bits* end, int64_t stride,
+                                  const Load& load, W nans, W mirror, W flip) {
+    W best = hn::Set(hn::DFromV<W>(), hwy::LimitsMin<hn::TFromV<W>>());
+    const auto coarse = [&](const Bits* at) HWY_ATTR {
+      return hn::Xor(hn::Sub(mirror_negatives(load(at), mirror), nans), flip);
+    };
+    for (; end - from > 3 * stride; from += 4 * stride) {
+      const W first = hn::Max(coarse(from), coarse(from + stride));
+      const W second = hn::Max(coarse(from + 2 * stride), coarse(from + 3 * stride));
+      best = hn::Max(best, hn::Max(first, second));
+    }
+    for (; from < end; from += stride) best = hn::Max(best, coarse(from));
+    return best;
+  }
+
+  HWY_INLINE V from_coarse(V coarse) const {
+    return to_keys(mirror_negatives(hn::Add(hn::Xor(coarse, flip_), nans()), mirror()));
+  }
 
   static HWY_INLINE V aligned(hn::Vec<Narrow> bits) {
     if constexpr (kShift == 0) {
@@ -79,7 +105,8 @@ class KeyReader {
     }
   }
 
-  static HWY_INLINE V mirror_negatives(V bits, V mirror) {
+  template <class W>
+  static HWY_INLINE W mirror_negatives(W bits, W mirror) {
     return hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), mirror));
   }
 

@@ -204,7 +204,7 @@ class RowSelector {
     }
     for (int64_t b = 0, group = 0; b < blocks; ++b) {
       if (upcoming_ != 0) prefetch_lines(row + b * block, upcoming_, block * sizeof(Bits));
-      const V best = reader.best_keys(row + b * block, row + (b + 1) * block, kLanes);
+      const V best = reader.best_keys(row + b * block, row + (b + 1) * block);
       hn::Store(best, D(), block_maxima + b * kLanes);
       hn::Store(hn::Max(best, hn::Load(D(), group_maxima + group)), D(), group_maxima + group);
       group = group + kLanes < groups ? group + kLanes : 0;

@@ -16,10 +16,19 @@
 namespace oploom::kernels::sample {
 namespace {
 
-constexpr int64_t kBlock = 1024;
 constexpr int64_t kBlocksPerThread = 48;
 
 int64_t blocks_in(int64_t size) { return (size + kBlock - 1) / kBlock; }
+
+// Calls `body` for each block of `size` logits, on the threads of `team` if there is one.
+template <class Body>
+void for_each_block(const Context* team, int64_t size, const Body& body) {
+  const auto run = [&](Range range) {
+    for (int64_t block = range.begin; block < range.end; ++block) body(block);
+  };
+  const int64_t blocks = blocks_in(size);
+  team != nullptr ? team->parallel_for(blocks, kBlocksPerThread, run) : run({0, blocks, 0});
+}
 
 // The entry in which a running sum passes `left`, which becomes what is left on reaching it. It is
 // never an entry of zero, even if rounding lets `left` exceed the whole sum.
@@ -39,38 +48,47 @@ class Candidates {
  public:
   // The blocks are shared among the threads of `team`, if there is one.
   Candidates(Logits logits, int64_t size, Weighing weighing, float* masses, const Context* team)
-      : logits_(logits), size_(size), weighing_(weighing), masses_(masses), team_(team) {
-    update_masses([&](int64_t block) { return weigh_block(block, nullptr); });
+      : logits_(logits), size_(size), weighing_(weighing), masses_(masses), team_(team) {}
+
+  // Finds the blocks' masses, unless they were given.
+  Candidates& weighed() {
+    for_each_block(team_, size_,
+                   [&](int64_t block) { masses_[block] = weigh_block(block, nullptr); });
+    return *this;
   }
 
   // The weight of all the other tokens, before any is ruled out.
   double total_without(int64_t token) const {
     const int64_t own = token / kBlock;
     const int64_t end = std::min(size_, (own + 1) * kBlock);
-    double total = weigh(logits_ + own * kBlock, token % kBlock, weighing_);
-    total += weigh(logits_ + token + 1, end - token - 1, weighing_);
+    double sum = weigh(logits_ + own * kBlock, token % kBlock, weighing_);
+    sum += weigh(logits_ + token + 1, end - token - 1, weighing_);
     for (int64_t block = 0; block < blocks_in(size_); ++block)
-      total += block == own ? 0 : masses_[block];
-    return total;
+      sum += block == own ? 0 : masses_[block];
+    return sum;
   }
 
   int64_t draw(const RowSettings& settings) {
-    const double whole = total_;
+    const double whole = total();
+    double rest = whole;
     for (int64_t attempt = 0;; ++attempt) {
-      double left = settings.random(attempt) * total_;
+      double left = settings.random(attempt) * rest;
       const int64_t block = spend(masses_, blocks_in(size_), left);
       float weights[kBlock];
       weigh_block(block, weights);
       const int64_t place = spend(weights, std::min(kBlock, size_ - block * kBlock), left);
       const int64_t drawn = block * kBlock + place;
       // Often the answer is the same however much is ahead.
-      if (settings.keeps(weights[place], total_, whole)) return drawn;
+      if (settings.keeps(weights[place], rest, whole)) return drawn;
       keep_ahead_of(drawn, weights[place]);
-      if (settings.keeps(weights[place], total_, whole)) return drawn;
+      rest = total();
+      if (settings.keeps(weights[place], rest, whole)) return drawn;
     }
   }
 
  private:
+  double total() const { return std::accumulate(masses_, masses_ + blocks_in(size_), 0.0); }
+
   // Of the logits that equal the floor, those from `ties_end_` on are out.
   float weigh_block(int64_t block, float* weights) const {
     const Logits logits = logits_ + block * kBlock;
@@ -88,20 +106,9 @@ class Candidates {
     strictly_.floor = std::nextafter(weighing_.floor, INFINITY);
     ties_end_ = token;
     // A block that is lighter than the token has nothing that outranks it.
-    update_masses([&](int64_t block) {
-      return masses_[block] < 0.999F * weight ? 0 : weigh_block(block, nullptr);
+    for_each_block(team_, size_, [&](int64_t block) {
+      masses_[block] = masses_[block] < 0.999F * weight ? 0 : weigh_block(block, nullptr);
     });
-  }
-
-  template <class MassOf>
-  void update_masses(const MassOf& mass_of) {
-    const auto update = [&](Range range) {
-      for (int64_t block = range.begin; block < range.end; ++block) masses_[block] = mass_of(block);
-    };
-    const int64_t blocks = blocks_in(size_);
-    team_ != nullptr ? team_->parallel_for(blocks, kBlocksPerThread, update)
-                     : update({0, blocks, 0});
-    total_ = std::accumulate(masses_, masses_ + blocks, 0.0);
   }
 
   Logits logits_;
@@ -111,7 +118,30 @@ class Candidates {
   int64_t ties_end_ = INT64_MAX;
   float* masses_;
   const Context* team_;
-  double total_ = 0;
+};
+
+// The selections that find the best `k` of a row. Its `k`-th peak is a floor that the best all reach,
+// and usually few others do.
+struct Search {
+  Search(const RowSettings& settings, DType dtype, int64_t size)
+      : k(settings.top_k < size ? settings.top_k : 1),
+        by_peaks(4 * k * kLogitsPerPeak <= size && size <= INT32_MAX),
+        in_row(Selection::of_rows(dtype, 1, size, k)),
+        in_peaks(Selection::of_rows(DType::kFloat32, 1, blocks_in(size) * kPeaksPerBlock, k)),
+        in_list(Selection::of_rows(DType::kFloat32, 1, longest_list(k), k)) {}
+
+  static int64_t longest_list(int64_t k) { return 2 * k + 32; }
+
+  int64_t selecting_bytes() const {
+    const int64_t bytes = scratch_bytes(in_row);
+    return by_peaks ? std::max({bytes, scratch_bytes(in_peaks), scratch_bytes(in_list)}) : bytes;
+  }
+
+  int64_t k;  // With top-k off, the best logit is still wanted.
+  bool by_peaks;
+  Selection in_row;
+  Selection in_peaks;
+  Selection in_list;
 };
 
 // One thread's way through rows, with its scratch memory.
@@ -122,14 +152,12 @@ class RowSampler {
         selecting_(context.scratch<std::byte>(selecting_bytes)),
         best_(context.scratch<float>(most_kept)),
         best_ids_(context.scratch<int64_t>(most_kept)),
+        listed_(context.scratch<float>(Search::longest_list(most_kept) + kLogitsPerPeak)),
+        places_(context.scratch<int32_t>(Search::longest_list(most_kept) + kLogitsPerPeak)),
+        tops_(context.scratch<float>(blocks_in(size))),
         masses_(context.scratch<float>(blocks_in(size))),
+        peaks_(context.scratch<float>(blocks_in(size) * kPeaksPerBlock)),
         floats_(context.scratch<float>(size)) {}
-
-  // With top-k off, this still finds the best logit, and any NaN.
-  static Selection selection_for(const RowSettings& settings, DType dtype, int64_t size) {
-    return Selection::of_rows(dtype == DType::kFloat64 ? DType::kFloat32 : dtype, 1, size,
-                              settings.top_k < size ? settings.top_k : 1);
-  }
 
   void sample(Logits logits, const RowSettings& settings, const Context* team, int64_t& id,
               float& logprob) {
@@ -137,43 +165,76 @@ class RowSampler {
       convert_run(logits.data, logits.dtype, floats_, DType::kFloat32, size_);
       logits = {floats_, DType::kFloat32};
     }
-    select(selection_for(settings, logits.dtype, size_), logits.data, best_, best_ids_, selecting_);
-    float top = logits[best_ids_[0]];
     id = -1;
     logprob = NAN;
-    if (std::isnan(top) || top == -INFINITY) return;
-    if (top == INFINITY) {
-      for (int64_t i = 0; i < size_; ++i) floats_[i] = logits[i] == INFINITY ? 0 : -INFINITY;
+    if (!survey(logits, team)) {
+      for (int64_t i = 0; i < size_; ++i) {
+        if (std::isnan(logits[i])) return;
+        floats_[i] = logits[i] == INFINITY ? 0 : -INFINITY;
+      }
       logits = {floats_, DType::kFloat32};
-      top = 0;
+      survey(logits, team);
     }
+    find_best(logits, Search(settings, logits.dtype, size_));
+    const float top = logits[best_ids_[0]];
+    if (top == -INFINITY) return;
 
-    // Weighing waits on arithmetic and selecting on memory, so the one fetches for the other.
-    const bool more_rows = team == nullptr && logits.data != floats_;
-    const int64_t next_row = more_rows ? size_ * size_of(logits.dtype) : 0;
-    Candidates unfiltered(logits, size_, {top, 1, -INFINITY, next_row}, masses_, team);
+    // Each block was weighed under its own top.
+    weigh({tops_, DType::kFloat32}, blocks_in(size_), {top, 1}, tops_);
+    for (int64_t block = 0; block < blocks_in(size_); ++block) masses_[block] *= tops_[block];
+    Candidates unfiltered(logits, size_, {top, 1}, masses_, team);
     // Leaving out the best token's 1 keeps a log-probability near 0 accurate.
     const double log_total = std::log1p(unfiltered.total_without(best_ids_[0]));
     const Weighing tempered{top, settings.sharpness};
     if (const int64_t k = settings.top_k; k < size_) {
       hwy::VQSort(best_ids_, k, hwy::SortAscending());
       for (int64_t i = 0; i < k; ++i) best_[i] = logits[best_ids_[i]];
-      id = best_ids_[Candidates({best_, DType::kFloat32}, k, tempered, masses_, team)
-                         .draw(settings)];
+      Candidates best({best_, DType::kFloat32}, k, tempered, masses_, team);
+      id = best_ids_[best.weighed().draw(settings)];
     } else if (settings.sharpness == 1) {
       id = unfiltered.draw(settings);
     } else {
-      id = Candidates(logits, size_, tempered, masses_, team).draw(settings);
+      id = Candidates(logits, size_, tempered, masses_, team).weighed().draw(settings);
     }
     logprob = static_cast<float>(logits[id] - top - log_total);
   }
 
  private:
+  // The one pass over the whole row. Returns false if a logit is NaN or +inf.
+  bool survey(Logits logits, const Context* team) {
+    for_each_block(team, size_, [&](int64_t block) {
+      const auto [top, mass] =
+          survey_block(logits + block * kBlock, std::min(kBlock, size_ - block * kBlock),
+                       peaks_ + block * kPeaksPerBlock);
+      tops_[block] = top;
+      masses_[block] = mass;
+    });
+    return std::none_of(masses_, masses_ + blocks_in(size_), [](float m) { return std::isnan(m); });
+  }
+
+  // Fills `best_ids_`, best first.
+  void find_best(Logits logits, const Search& search) {
+    const int64_t most = search.in_list.length;
+    int64_t count = -1;
+    if (search.by_peaks) {
+      select(search.in_peaks, peaks_, best_, best_ids_, selecting_);
+      count = list_reaching(logits, size_, peaks_, best_[search.k - 1], most, listed_, places_);
+    }
+    if (count < 0) return select(search.in_row, logits.data, best_, best_ids_, selecting_);
+    std::fill(listed_ + count, listed_ + most, -INFINITY);
+    select(search.in_list, listed_, best_, best_ids_, selecting_);
+    for (int64_t i = 0; i < search.k; ++i) best_ids_[i] = places_[best_ids_[i]];
+  }
+
   int64_t size_;
   std::byte* selecting_;
   float* best_;
   int64_t* best_ids_;
+  float* listed_;
+  int32_t* places_;
+  float* tops_;
   float* masses_;
+  float* peaks_;
   float* floats_;
 };
 
@@ -190,9 +251,12 @@ void sample_rows(const Context& context, const View<const void>& logits, const S
   int64_t most_kept = 1;
   int64_t selecting_bytes = 0;
   for (int64_t row = 0; row < rows; ++row) {
-    const Selection selection = RowSampler::selection_for(settings[row], logits.dtype, size);
-    most_kept = std::max(most_kept, selection.k);
-    selecting_bytes = std::max(selecting_bytes, scratch_bytes(selection));
+    // Rows of doubles, and rows with +inf, are searched as floats.
+    for (const DType dtype : {logits.dtype, DType::kFloat32}) {
+      const Search search(settings[row], dtype, size);
+      most_kept = std::max(most_kept, search.k);
+      selecting_bytes = std::max(selecting_bytes, search.selecting_bytes());
+    }
   }
   const int64_t grain = 16384 / (size + 1024) + 1;
   const int parts = context.parts(rows, grain);

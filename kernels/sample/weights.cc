@@ -1,6 +1,9 @@
 #include "kernels/sample/weights.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cfloat>
 #include <numbers>
 
 #include "kernels/common/prefetch.h"
@@ -23,95 +26,205 @@ using D = hn::ScalableTag<float>;
 using V = hn::Vec<D>;
 constexpr int64_t kLanes = hn::MaxLanes(D());
 
-// exp(x) is exactly 0 from here down, as the exponent's bits run out.
-constexpr float kWeightless = -88;
+constexpr int kBatch = 4;
 
-// Turns each x, which is at most 0, into `x` times `power` = exp(x), within 2^-21 and exactly 1 at
-// 0. A row's time goes here, so unlike exp_nonpositive this gives up the last bits, and takes several
-// vectors through each step together so that the steps overlap.
-template <int kBatch>
-HWY_INLINE void factor_exp(V (&x)[kBatch], V (&power)[kBatch]) {
+// A vector of peaks stands for this many logits.
+constexpr int64_t kStretch = kLanes * kLogitsPerPeak;
+
+// exp(x) counts as 0 below this, where the exponent's bits run out.
+constexpr float kWeightless = -87;
+
+// exp(x) = 2^(n / kSteps) exp(r). Where one shuffle can look up 16 steps, a short polynomial is left.
+constexpr int kSteps = kLanes == 16 ? 16 : 1;
+constexpr auto kCoefficients = [] {
+  if constexpr (kSteps == 16) {
+    return std::array{0.500025F, 1.000059F, 1.F};
+  } else {
+    return std::array{0.008290229F, 0.041898392F, 0.1666764F, 0.49999145F, 0.9999997F, 1.F};
+  }
+}();
+
+// The mantissa of 2^(j / 16), less the bits that j itself leaves there.
+constexpr auto kStepBits = [] {
+  std::array<uint32_t, 16> bits{};
+  double power = 1;
+  for (uint32_t j = 0; j < 16; ++j, power *= 1.0442737824274138) {
+    bits[j] = (std::bit_cast<uint32_t>(static_cast<float>(power)) & 0x7fffffU) - (j << 19);
+  }
+  return bits;
+}();
+
+// Adds exp(x) to each total, within 2^-20 and exactly 1 at 0. No x is above 0. A row's time goes here,
+// so unlike exp_nonpositive this gives up the last bits, and takes several vectors through each step
+// together so that the steps overlap.
+template <int kVectors>
+HWY_INLINE void add_exp(const V (&x)[kVectors], V* totals) {
   const D d;
-  // Adding this rounds x / ln 2 to an integer n, and leaves n's biased exponent in the low bits.
-  const V rounder = hn::Set(d, 0x1.8p23F + 127);
-  V r[kBatch];
+  const hn::RebindToUnsigned<D> du;
+  // Adding this rounds to an integer, and leaves n with the exponent's bias in the low bits.
+  const V rounder = hn::Set(d, 0x1.8p23F + 127 * kSteps);
+  V power[kVectors];
+  V r[kVectors];
+  V series[kVectors];
 #pragma GCC unroll 4
-  for (int j = 0; j < kBatch; ++j) {
-    x[j] = hn::Max(x[j], hn::Set(d, kWeightless));
-    power[j] = hn::MulAdd(x[j], hn::Set(d, std::numbers::log2e_v<float>), rounder);
-  }
-#pragma GCC unroll 4
-  for (int j = 0; j < kBatch; ++j) {
-    const V n = hn::Sub(power[j], rounder);
+  for (int j = 0; j < kVectors; ++j) {
+    const V biased = hn::MulAdd(x[j], hn::Set(d, std::numbers::log2e_v<float> * kSteps), rounder);
+    const V n = hn::Sub(biased, rounder);
     if constexpr (HWY_NATIVE_FMA) {
-      r[j] = hn::NegMulAdd(n, hn::Set(d, std::numbers::ln2_v<float>), x[j]);
+      r[j] = hn::NegMulAdd(n, hn::Set(d, std::numbers::ln2_v<float> / kSteps), x[j]);
     } else {
-      r[j] = hn::NegMulAdd(n, hn::Set(d, 0x1.7f7d1cp-20F),
-                           hn::NegMulAdd(n, hn::Set(d, 0x1.62e4p-1F), x[j]));
+      r[j] = hn::NegMulAdd(n, hn::Set(d, 0x1.7f7d1cp-20F / kSteps),
+                           hn::NegMulAdd(n, hn::Set(d, 0x1.62e4p-1F / kSteps), x[j]));
     }
-    power[j] = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), power[j])));
-    x[j] = hn::Set(d, 0.008290229F);
+    const auto word = hn::BitCast(du, biased);
+    auto bits = hn::ShiftLeft<kSteps == 16 ? 19 : 23>(word);
+    if constexpr (kSteps == 16) {
+      const auto step = hn::IndicesFromVec(du, hn::And(word, hn::Set(du, kSteps - 1)));
+      bits = hn::Add(bits, hn::TableLookupLanes(hn::LoadU(du, kStepBits.data()), step));
+    }
+    power[j] = hn::BitCast(d, bits);
+    series[j] = hn::Set(d, kCoefficients[0]);
   }
-  // A minimax polynomial for exp(r), with |r| <= ln 2 / 2.
-  constexpr float kCoefficients[] = {0.041898392F, 0.1666764F, 0.49999145F, 0.9999997F, 1};
 #pragma GCC unroll 5
-  for (const float coefficient : kCoefficients) {
+  for (size_t term = 1; term < kCoefficients.size(); ++term) {
 #pragma GCC unroll 4
-    for (int j = 0; j < kBatch; ++j) x[j] = hn::MulAdd(x[j], r[j], hn::Set(d, coefficient));
+    for (int j = 0; j < kVectors; ++j) {
+      series[j] = hn::MulAdd(series[j], r[j], hn::Set(d, kCoefficients[term]));
+    }
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < kVectors; ++j) {
+    const auto counts = hn::Not(hn::Lt(x[j], hn::Set(d, kWeightless)));
+    totals[j] = hn::IfThenElse(counts, hn::MulAdd(series[j], power[j], totals[j]), totals[j]);
   }
 }
 
+// The logits from `at` on, and -inf beyond `count`.
 template <class T>
-float weigh_as(const T* logits, int64_t count, const Weighing& weighing, float* weights) {
-  constexpr int kBatch = 4;
+HWY_INLINE V load_padded(const T* logits, int64_t at, int64_t count) {
   const D d;
-  const V top = hn::Set(d, weighing.top);
-  const V sharpness = hn::Set(d, weighing.sharpness);
-  const V floor = hn::Set(d, weighing.floor);
-  const auto exponent = [&](V logit, hn::Mask<D> present) HWY_ATTR {
-    return hn::IfThenElse(hn::And(present, hn::Ge(logit, floor)),
-                          hn::Mul(hn::Sub(logit, top), sharpness), hn::Set(d, kWeightless));
-  };
+  const auto lanes = static_cast<size_t>(std::clamp<int64_t>(count - at, 0, kLanes));
+  return hn::IfThenElse(hn::FirstN(d, lanes), simd::load_widened(d, logits + at, lanes),
+                        hn::Neg(hn::Inf(d)));
+}
+
+// Vector `j` of a batch whose logits may be dealt to the lanes in any way.
+template <class T>
+HWY_INLINE V load_dealt(const T* batch, int j) {
+  const D d;
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const hn::RebindToUnsigned<D> du;
+    const auto pairs =
+        hn::BitCast(du, hn::LoadU(hn::Repartition<uint16_t, D>(), &batch[j / 2 * 2 * kLanes].bits));
+    return hn::BitCast(
+        d, j % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(du, 0xffff0000U)));
+  } else {
+    return simd::load_widened(d, batch + j * kLanes);
+  }
+}
+
+// It fetches the logits of a later block meanwhile.
+template <class T, class Exponent>
+HWY_INLINE float sum_weights(const T* logits, int64_t count, float* weights,
+                             const Exponent& exponent) {
+  const D d;
   V totals[kBatch] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
   int64_t i = 0;
-  const auto add_batches = [&](const auto& exponent_of) HWY_ATTR {
-    for (; i + kBatch * kLanes <= count; i += kBatch * kLanes) {
-      prefetch_lines(logits + i, weighing.next_row, kBatch * kLanes * sizeof(T));
-      V x[kBatch];
-      V power[kBatch];
+  for (; weights == nullptr && i + kBatch * kLanes <= count; i += kBatch * kLanes) {
+    prefetch_lines(logits + i, 2 * kBlock * sizeof(T), kBatch * kLanes * sizeof(T));
+    V x[kBatch];
 #pragma GCC unroll 4
-      for (int j = 0; j < kBatch; ++j)
-        x[j] = exponent_of(simd::load_widened(d, logits + i + j * kLanes));
-      factor_exp(x, power);
-#pragma GCC unroll 4
-      for (int j = 0; j < kBatch; ++j) totals[j] = hn::MulAdd(x[j], power[j], totals[j]);
-    }
-  };
-  if (weights == nullptr && weighing.sharpness == 1 && weighing.floor == -INFINITY) {
-    add_batches([&](V logit) HWY_ATTR { return hn::Sub(logit, top); });
-  } else if (weights == nullptr) {
-    add_batches([&](V logit) HWY_ATTR { return exponent(logit, hn::FirstN(d, kLanes)); });
+    for (int j = 0; j < kBatch; ++j) x[j] = exponent(load_dealt(logits + i, j));
+    add_exp(x, totals);
   }
   for (; i < count; i += kLanes) {
-    const auto lanes = static_cast<size_t>(std::min(kLanes, count - i));
-    V x[] = {exponent(simd::load_widened(d, logits + i, lanes), hn::FirstN(d, lanes))};
-    V power[1];
-    factor_exp(x, power);
-    if (weights != nullptr) hn::StoreN(hn::Mul(x[0], power[0]), d, weights + i, lanes);
-    totals[0] = hn::MulAdd(x[0], power[0], totals[0]);
+    V weight = hn::Zero(d);
+    add_exp<1>({exponent(load_padded(logits, i, count))}, &weight);
+    if (weights != nullptr) hn::StoreN(weight, d, weights + i, static_cast<size_t>(count - i));
+    totals[0] = hn::Add(totals[0], weight);
   }
   return hn::ReduceSum(d, hn::Add(hn::Add(totals[0], totals[1]), hn::Add(totals[2], totals[3])));
 }
 
-float weigh_logits(Logits logits, int64_t count, const Weighing& weighing, float* weights) {
-  switch (logits.dtype) {
-    case DType::kFloat16:
-      return weigh_as(static_cast<const Float16*>(logits.data), count, weighing, weights);
-    case DType::kBFloat16:
-      return weigh_as(static_cast<const BFloat16*>(logits.data), count, weighing, weights);
-    default:
-      return weigh_as(static_cast<const float*>(logits.data), count, weighing, weights);
+template <class Body>
+HWY_INLINE auto visit_logits(Logits logits, const Body& body) {
+  if (logits.dtype == DType::kFloat16) return body(static_cast<const Float16*>(logits.data));
+  if (logits.dtype == DType::kBFloat16) return body(static_cast<const BFloat16*>(logits.data));
+  return body(static_cast<const float*>(logits.data));
+}
+
+float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weights) {
+  const D d;
+  const V top = hn::Set(d, weighing.top);
+  const V sharpness = hn::Set(d, weighing.sharpness);
+  const V floor = hn::Set(d, std::max(weighing.floor, -FLT_MAX));
+  return visit_logits(logits, [&](const auto* data) HWY_ATTR {
+    return sum_weights(data, count, weights, [&](V logit) HWY_ATTR {
+      return hn::IfThenElse(hn::Ge(logit, floor), hn::Mul(hn::Sub(logit, top), sharpness),
+                            hn::Neg(hn::Inf(d)));
+    });
+  });
+}
+
+template <class T>
+HWY_INLINE V peaks_of(const T* logits, int64_t first, int64_t count) {
+  V best[kBatch];
+  const auto fold = [&](const auto& load) HWY_ATTR {
+#pragma GCC unroll 16
+    for (int j = 0; j < kLogitsPerPeak; ++j) {
+      const V logit = load(j);
+      best[j % kBatch] = j < kBatch ? logit : hn::Max(best[j % kBatch], logit);
+    }
+  };
+  if (first + kStretch <= count) {
+    fold([&](int j) HWY_ATTR { return load_dealt(logits + first, j); });
+  } else {
+    fold([&](int j) HWY_ATTR { return load_padded(logits, first + j * kLanes, count); });
   }
+  return hn::Max(hn::Max(best[0], best[1]), hn::Max(best[2], best[3]));
+}
+
+BlockSurvey survey_block(Logits logits, int64_t count, float* peaks) {
+  const D d;
+  return visit_logits(logits, [&](const auto* data) HWY_ATTR {
+    V best = hn::Set(d, -FLT_MAX);
+    for (int64_t first = 0; first < kBlock; first += kStretch) {
+      const V own = peaks_of(data, first, count);
+      hn::StoreU(own, d, peaks + first / kLogitsPerPeak);
+      best = hn::Max(best, own);
+    }
+    const V top = hn::MaxOfLanes(d, best);
+    const auto exponent = [&](V logit) HWY_ATTR { return hn::Sub(logit, top); };
+    return BlockSurvey{hn::GetLane(top), sum_weights(data, count, nullptr, exponent)};
+  });
+}
+
+int64_t list_reaching(Logits logits, int64_t count, const float* peaks, float floor, int64_t most,
+                      float* listed, int32_t* places) {
+  const D d;
+  const hn::RebindToSigned<D> di;
+  const V floors = hn::Set(d, floor);
+  return visit_logits(logits, [&](const auto* data) HWY_ATTR -> int64_t {
+    int64_t found = 0;
+    for (int64_t first = 0; first < count; first += kStretch) {
+      if (hn::AllTrue(d, hn::Lt(hn::LoadU(d, peaks + first / kLogitsPerPeak), floors))) continue;
+      const auto list = [&](int64_t i, auto lanes) HWY_ATTR {
+        const V logit = simd::load_widened(d, data + first + i, lanes);
+        auto reaches = hn::Ge(logit, floors);
+        if constexpr (!std::is_same_v<decltype(lanes), simd::Whole>) {
+          reaches = hn::And(reaches, hn::FirstN(d, lanes));
+        }
+        const int64_t at = std::min(found, most);
+        const auto place = hn::Iota(di, static_cast<int32_t>(first + i));
+        hn::StoreU(hn::Compress(logit, reaches), d, listed + at);
+        hn::StoreU(hn::Compress(place, hn::RebindMask(di, reaches)), di, places + at);
+        found += static_cast<int64_t>(hn::CountTrue(d, reaches));
+      };
+      simd::for_each_vector(d, std::min(kStretch, count - first), list);
+      if (found > most) return -1;
+    }
+    return found;
+  });
 }
 
 }  // namespace
@@ -121,10 +234,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oploom::kernels::sample {
 
-HWY_EXPORT(weigh_logits);
+HWY_EXPORT(weigh);
+HWY_EXPORT(survey_block);
+HWY_EXPORT(list_reaching);
 
 float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weights) {
-  return HWY_DYNAMIC_DISPATCH(weigh_logits)(logits, count, weighing, weights);
+  return HWY_DYNAMIC_DISPATCH(weigh)(logits, count, weighing, weights);
+}
+
+BlockSurvey survey_block(Logits logits, int64_t count, float* peaks) {
+  return HWY_DYNAMIC_DISPATCH(survey_block)(logits, count, peaks);
+}
+
+int64_t list_reaching(Logits logits, int64_t count, const float* peaks, float floor, int64_t most,
+                      float* listed, int32_t* places) {
+  return HWY_DYNAMIC_DISPATCH(list_reaching)(logits, count, peaks, floor, most, listed, places);
 }
 
 }  // namespace oploom::kernels::sample

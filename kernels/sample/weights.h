@@ -9,7 +9,7 @@
 
 namespace oploom::kernels::sample {
 
-// Contiguous floats. Those that are weighed are at most 32 bits wide, and none is NaN.
+// Contiguous floats. Those that are weighed are at most 32 bits wide.
 struct Logits {
   const void* data;
   DType dtype;
@@ -24,10 +24,29 @@ struct Weighing {
   float top;  // The largest logit, which is finite.
   float sharpness;
   float floor = -INFINITY;  // Logits below this weigh nothing.
-  int64_t next_row = 0;     // Bytes from here to logits that can be fetched meanwhile.
 };
 
-// Returns the sum of up to a thousand or so weights, and writes them to `weights` unless it is null.
+// The most logits whose weights are summed in one go.
+inline constexpr int64_t kBlock = 1024;
+
+// Returns the sum of the weights, and writes them to `weights` unless it is null.
 float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weights = nullptr);
+
+// A peak is the largest of this many logits that lie near each other. The last few may be -inf.
+inline constexpr int64_t kLogitsPerPeak = 16;
+inline constexpr int64_t kPeaksPerBlock = kBlock / kLogitsPerPeak;
+
+struct BlockSurvey {
+  float top;   // The largest logit, or the lowest finite float.
+  float mass;  // The sum of the weights under that top. NaN if a logit is NaN or +inf.
+};
+
+// Reads a block, which may be short, and writes all of its peaks.
+BlockSurvey survey_block(Logits logits, int64_t count, float* peaks);
+
+// Lists the logits that reach `floor` and their places, in order. Returns how many there are, or -1
+// if that is more than `most`. The lists have room for kLogitsPerPeak more.
+int64_t list_reaching(Logits logits, int64_t count, const float* peaks, float floor, int64_t most,
+                      float* listed, int32_t* places);
 
 }  // namespace oploom::kernels::sample

@@ -96,6 +96,21 @@ def test_greedy_ids_and_unfiltered_logprobs(dtype):
     np.testing.assert_allclose(logprobs, expected, rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.parametrize("spacing", [2.0**-20, 0.5, 4, np.inf])
+def test_top_k_of_a_long_row_keeps_the_first_of_few_or_many_ties(spacing):
+    logits = normal(20_011, "float32") * 2
+    logits = np.zeros_like(logits) if np.isinf(spacing) else np.round(logits / spacing) * spacing
+    ids = ol.sample(repeated(logits, 400), temperature=1e6, top_k=12, seed=0).ids
+    assert set(ids) == set(np.argsort(-logits, stable=True)[:12])
+
+
+def test_logprobs_hold_when_parts_of_a_long_row_lie_far_apart():
+    logits = normal(5000, "float32") + np.repeat(np.float32([-np.inf, -300, 9, -70, 0]), 1000)
+    ids, logprobs = ol.sample(repeated(logits, 50), temperature=5.0, seed=0)
+    expected = torch.tensor(logits).double().log_softmax(-1).numpy()[ids]
+    np.testing.assert_allclose(logprobs, expected, rtol=1e-6)
+
+
 def test_a_row_with_its_own_seed_draws_the_same_alone():
     logits = normal((40, 700), "float32")
     rows = np.arange(40)
