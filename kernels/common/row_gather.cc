@@ -24,9 +24,6 @@ constexpr auto kVectorBytes = static_cast<int64_t>(hn::MaxLanes(Bytes()));
 constexpr int64_t kRowsAhead = 16;
 constexpr int64_t kPrefetchedBytes = 512;
 
-// Outputs this large would only flush the caches, so they are written past them.
-constexpr int64_t kStreamedBytes = int64_t{32} << 20;
-
 // Moves a row of kPiece to 2 * kPiece bytes as two pieces, which may overlap, with no loop.
 template <int64_t kPiece>
 struct ShortRow {
@@ -164,22 +161,20 @@ namespace {
 HWY_EXPORT(gather_part);
 HWY_EXPORT(zero_part);
 
-constexpr int64_t kGrainBytes = 128 << 10;
-
 }  // namespace
 
 void gather_rows(const Context& context, const Rows& table, IndexSpan ids, const MutableRows& out,
                  int64_t skip) {
   if (out.width == 0) return;
   context.parallel_for(
-      ids.size(), kGrainBytes / std::max(out.row_bytes(), kCacheLine / 2),
+      ids.size(), kRowGrainBytes / std::max(out.row_bytes(), kCacheLine / 2),
       [&](Range part) { HWY_DYNAMIC_DISPATCH(gather_part)(table, ids, out, skip, part); });
 }
 
 void zero_other_rows(const Context& context, const int64_t* kept, int64_t count,
                      const MutableRows& out) {
   if (out.width == 0 || count == out.count) return;
-  context.parallel_for(out.count, kGrainBytes / out.row_bytes(), [&](Range part) {
+  context.parallel_for(out.count, kRowGrainBytes / out.row_bytes(), [&](Range part) {
     HWY_DYNAMIC_DISPATCH(zero_part)(kept, count, out, part);
   });
 }

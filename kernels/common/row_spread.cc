@@ -18,9 +18,6 @@ HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
 namespace {
 
-// Outputs this large would only flush the caches, so they are written past them.
-constexpr int64_t kStreamedBytes = int64_t{32} << 20;
-
 // T is uint8_t for rows that are only copied.
 template <class T>
 void spread_as(const Rows& source, const int64_t* slots, int64_t fan_out, const void* weights,
@@ -84,8 +81,6 @@ namespace {
 
 HWY_EXPORT(spread_part);
 
-constexpr int64_t kGrainBytes = 256 << 10;
-
 }  // namespace
 
 bool spread_rows(const Context& context, const Rows& source, const int64_t* slots, int64_t fan_out,
@@ -106,7 +101,7 @@ bool spread_rows(const Context& context, const Rows& source, const int64_t* slot
   }
   zero_other_rows(context, named, count, out);
   context.parallel_for(
-      entries, kGrainBytes / std::max(out.row_bytes(), kCacheLine), [&](Range part) {
+      entries, kRowGrainBytes / std::max(out.row_bytes(), kCacheLine), [&](Range part) {
         HWY_DYNAMIC_DISPATCH(spread_part)(source, slots, fan_out, weights, out, part);
       });
   return true;

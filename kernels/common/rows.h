@@ -5,6 +5,13 @@
 
 namespace oploom::kernels {
 
+// The least work worth a thread. Ops that follow each other must agree on it, or a row that one
+// thread has just written would be read by another.
+inline constexpr int64_t kRowGrainBytes = 128 << 10;
+
+// Outputs this large would only flush the caches, so they are written past them.
+inline constexpr int64_t kStreamedBytes = int64_t{32} << 20;
+
 // Data is `const void` or `void`.
 template <class Data>
 struct RowsOf {

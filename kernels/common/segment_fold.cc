@@ -22,6 +22,9 @@ constexpr int64_t kEntriesAhead = 32;
 constexpr int64_t kTargetsAhead = 8;
 constexpr int64_t kWideRowBytes = 1024;
 
+// In a source that stays in the second-level cache, fetching ahead only takes the loads' turns.
+constexpr int64_t kCachedBytes = 512 << 10;
+
 template <class V>
 HWY_INLINE V max_or_nan(V best, V value) {
   return hn::IfThenElse(hn::Or(hn::Gt(value, best), hn::IsNaN(value)), value, best);
@@ -62,7 +65,7 @@ class BlockFold {
         rows_(input.rows),
         final_entry_(input.entries - 1),
         reduction_(input.reduction),
-        ahead_(ahead),
+        ahead_(input.source.count * input.source.row_bytes() > kCachedBytes ? ahead : 0),
         column_(column),
         overlap_(kVectors > 1 ? kVectors * kLanes - columns : 0),
         count_(count) {}
@@ -123,9 +126,11 @@ class BlockFold {
     for (auto& vector : folded) vector = kStep == Step::kMax ? hn::Neg(hn::Inf(d)) : hn::Zero(d);
     int64_t kept = last - first;
     for (int64_t entry = first; entry < last; ++entry) {
-      const int64_t coming = rows_[std::min(entry + ahead_, final_entry_)];
-      fetch(source_, coming * stride_);
-      if (kStep == Step::kAddWinners) fetch(reduction_.winners, coming * width_ + column_);
+      if (ahead_ > 0) {
+        const int64_t coming = rows_[std::min(entry + ahead_, final_entry_)];
+        fetch(source_, coming * stride_);
+        if (kStep == Step::kAddWinners) fetch(reduction_.winners, coming * width_ + column_);
+      }
       const int64_t row = rows_[entry];
       if (HWY_UNLIKELY(row < 0)) {
         --kept;
@@ -180,9 +185,11 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
     const int64_t last = first + together;
     for (int64_t column = 0, columns = 0; column < width; column += columns) {
       const int64_t left = width - column;
-      columns = left <= 8 * kLanes ? left : left < 9 * kLanes ? 4 * kLanes : 8 * kLanes;
-      if (columns > 4 * kLanes) {
+      columns = left <= 8 * kLanes ? left : left < 9 * kLanes ? 6 * kLanes : 8 * kLanes;
+      if (columns > 6 * kLanes) {
         kept = BlockFold<T, kStep, 8, Whole>(input, ahead, column, columns, {})(run, first, last);
+      } else if (columns > 4 * kLanes) {
+        kept = BlockFold<T, kStep, 6, Whole>(input, ahead, column, columns, {})(run, first, last);
       } else if (columns > 2 * kLanes) {
         kept = BlockFold<T, kStep, 4, Whole>(input, ahead, column, columns, {})(run, first, last);
       } else {

@@ -9,7 +9,6 @@
 namespace oploom::kernels {
 namespace {
 
-constexpr int64_t kGrainBytes = 128 << 10;
 constexpr int64_t kBatchBytes = 8192;
 
 // Short segments are folded in runs of at most this many, whose offsets are then still in cache.
@@ -172,7 +171,7 @@ int64_t segment_at(const Segments& segments, int64_t position, int64_t overhead)
 }
 
 int64_t segment_grain(const Rows& source) {
-  return kGrainBytes / std::max(source.row_bytes(), 2 * kCacheLine) + 1;
+  return kRowGrainBytes / std::max(source.row_bytes(), 2 * kCacheLine) + 1;
 }
 
 void reduce_segments(const Context& context, const Rows& source, const Segments& segments,
