@@ -62,6 +62,10 @@ bool needs_dispatcher(nb::handle tensor);
 // Whether forward-mode autograd is on, under which any tensor may carry a tangent.
 bool is_forward_mode();
 
+// Whether calls on plain tensors are being recorded, by make_fx or torch.jit.trace. A result that
+// PyTorch did not see being made would become a constant.
+bool is_tracing();
+
 // Does not wait for torch's stream. Throws TypeError for a tensor with no strided memory.
 Tensor share(nb::handle tensor, std::string_view name, Loans& loans);
 

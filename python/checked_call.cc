@@ -88,6 +88,7 @@ void bind_checked_call(nb::module_& module) {
   });
   module.def("overlaps_itself", overlaps_itself);
   module.def("to_torch", torch::wrap_exclusive);
+  module.def("is_torch_tracing", torch::is_tracing);
   module.def("on_torch_device", [](nb::handle name, const nb::callable& function) {
     std::optional<torch::GpuScope> gpu;
     if (const Device device = to_device(name); !device.is_cpu()) gpu.emplace(device);

@@ -153,8 +153,8 @@ Tensor Invocation::take(nb::handle array, Library library, std::string_view name
   reject_in_program(array, name);
   if (library == Library::kNumPy) return numpy::share(array, name, loans_);
   if (library == Library::kOther) return dlpack::share(array, name);
-  if (!op_.is_torch_kernel &&
-      (torch::needs_dispatcher(array) || (is_first && torch::is_forward_mode()))) {
+  if (!op_.is_torch_kernel && (torch::needs_dispatcher(array) ||
+                               (is_first && (torch::is_forward_mode() || torch::is_tracing())))) {
     for_torch_ = true;
     return {};
   }

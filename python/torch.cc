@@ -22,6 +22,9 @@ struct Api {
   nb::handle is_grad_enabled;
   nb::handle forward_ad;  // The module's dict, and the key of its level.
   nb::handle level_key;
+  nb::handle dispatch_modes;  // Likewise, and the key of whether any is on.
+  nb::handle any_mode_key;
+  nb::handle is_jit_tracing;  // Null in a PyTorch with no torch.jit.trace.
   nb::handle get_num_threads;
   nb::handle increment_version;
   const DLPackExchangeAPI* exchange = nullptr;
@@ -51,6 +54,12 @@ void load() {
   api.is_grad_enabled = nb::getattr(module, "is_grad_enabled").release();
   api.forward_ad = nb::getattr(module.attr("autograd").attr("forward_ad"), "__dict__").release();
   api.level_key = PyUnicode_InternFromString("_current_level");
+  api.dispatch_modes =
+      nb::getattr(nb::module_::import_("torch.utils._python_dispatch"), "__dict__").release();
+  api.any_mode_key = PyUnicode_InternFromString("_is_in_torch_dispatch_mode");
+  if (nb::hasattr(module.attr("jit"), "trace")) {
+    api.is_jit_tracing = nb::getattr(module.attr("_C"), "_is_tracing").release();
+  }
   api.get_num_threads = nb::getattr(module, "get_num_threads").release();
   api.increment_version = nb::getattr(module.attr("_C"), "_increment_version").release();
   for (int i = 0; i < kNumDTypes; ++i) {
@@ -171,6 +180,15 @@ bool needs_dispatcher(nb::handle tensor) {
 bool is_forward_mode() {
   PyObject* level = PyDict_GetItemWithError(api.forward_ad.ptr(), api.level_key.ptr());
   return level != nullptr && PyLong_AsLong(level) >= 0;
+}
+
+bool is_tracing() {
+  if (api.is_jit_tracing && api.is_jit_tracing().is(Py_True)) return true;
+  if (PyDict_GetItemWithError(api.dispatch_modes.ptr(), api.any_mode_key.ptr()) != Py_True) {
+    return false;
+  }
+  const nb::module_ proxies = nb::module_::import_("torch.fx.experimental.proxy_tensor");
+  return !proxies.attr("get_proxy_mode")().is_none();
 }
 
 Tensor share(nb::handle tensor, std::string_view name, Loans& loans) {

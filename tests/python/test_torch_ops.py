@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import oploom as ol
 from oploom import _core
@@ -210,6 +211,23 @@ def test_compile_traces_through_once_for_all_sizes():
         torch.testing.assert_close(result, expected)
         torch.testing.assert_close(*(torch.autograd.grad(y, inputs) for y in (result, expected)))
     assert len(graphs) == 1
+
+
+TRACERS = {
+    "make_fx": lambda function, x: make_fx(function)(x),
+    "pre_dispatch": lambda function, x: make_fx(function, pre_dispatch=True)(x),
+}
+if hasattr(torch.jit, "trace"):
+    TRACERS["jit"] = torch.jit.trace
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("trace", TRACERS.values(), ids=TRACERS)
+def test_a_trace_of_plain_tensors_keeps_no_result_as_a_constant(trace):
+    traced = trace(lambda x: ol.cumsum(x) + x, torch.ones(3))
+    assert traced(torch.tensor([1.0, 0, 2])).tolist() == [2, 1, 5]
+    with pytest.raises(TypeError, match="cannot trace"):
+        trace(lambda x: ol.reshape(x, [3, 1]), torch.ones(3))
 
 
 def test_compile_follows_a_shape_that_is_no_product():

@@ -64,7 +64,11 @@ def _check_targets(name: str, targets: Sequence[Any], results: Sequence[torch.Te
 
 
 def _without_torch_op(op: _core.Op, args: list[Any]) -> Any:
-    if not _tensors.are_plain(args) or op._definition.needs_selected_rows:
+    if (
+        not _tensors.are_plain(args)
+        or op._definition.needs_selected_rows
+        or _core.is_torch_tracing()
+    ):
         raise TypeError(f"{op.__name__}: PyTorch cannot trace this op; use PyTorch's own")
     return _gradients.bridge(_gradients.as_function(op), args)[0]
 
