@@ -13,10 +13,11 @@ import numpy as np
 from comparison.case import Case, Module, Results
 from comparison.data import Array, is_float
 from comparison.libraries import Call, Library, UnsuitedError, first_of, suited
-from comparison.timing import floor_seconds, median_seconds
+from comparison.timing import floor_seconds, median_seconds, medians_in_turn
 
 AT_FLOOR = 1.25
 TINY = 20e-6
+_ON_TORCH = ("on_torch", "torch_ops", "accelerate")
 
 
 @dataclass
@@ -179,34 +180,33 @@ class Measurement:
     def _time_variants(self, plain: Call) -> None:
         if "out" not in inspect.signature(self.method).parameters or not isinstance(plain, partial):
             return
-        for variant in self.options.variants if self.case.direction == "forward" else ():
-            if variant == "interleaved":
-                seconds = self._time_interleaved(plain)
-            elif variant == "accelerate":
-                seconds = self._time_accelerated()
-            else:
-                if variant == "out":
-                    call = partial(plain, plain())
-                elif variant == "torch_ops":
-                    torch = self.libraries["torch"]
-                    ops = _TorchOps(torch.module.ops.oploom)
-                    call = partial(self.method, ops, *map(torch.tensor, self.inputs))
-                else:
-                    host = self.libraries[variant.removeprefix("on_")]
-                    call = partial(self.method, self.oploom.module, *map(host.tensor, self.inputs))
-                seconds = median_seconds(call, self.budget / 2)
-            keep_best(self.result.variants, variant, seconds)
+        wanted = self.options.variants if self.case.direction == "forward" else ()
+        times = self._time_on_torch_tensors() if set(wanted) & set(_ON_TORCH) else {}
+        if "out" in wanted:
+            times["out"] = median_seconds(partial(plain, plain()), self.budget / 2)
+        if "on_numpy" in wanted:
+            call = partial(self.method, self.oploom.module, *self.inputs)
+            times["on_numpy"] = median_seconds(call, self.budget / 2)
+        if "interleaved" in wanted:
+            times["interleaved"] = self._time_interleaved(plain)
+        for variant in wanted:
+            keep_best(self.result.variants, variant, times[variant])
 
-    def _time_accelerated(self) -> float:
-        """The first PyTorch method that suits the case, unchanged."""
-        torch = self.libraries["torch"]
-        calls = (torch.prepare(self.case, way, self.inputs) for way in torch.methods(self.case))
-        call = next(call for call in calls if call() is not None)
-        with self.oploom.module.torch.accelerate():
-            return median_seconds(call, self.budget / 2)
+    def _time_on_torch_tensors(self) -> dict[str, float]:
+        """Directly, through torch.ops, and as the first PyTorch method that suits the case."""
+        ol, torch = self.oploom.module, self.libraries["torch"]
+        tensors = list(map(torch.tensor, self.inputs))
+        theirs = (partial(way, torch.module, *tensors) for way in torch.methods(self.case))
+        calls: list[Callable[[], object]] = [
+            partial(self.method, ol, *tensors),
+            partial(self.method, _TorchOps(torch.module.ops.oploom), *tensors),
+            next(call for call in theirs if call() is not None),
+        ]
+        with ol.torch.accelerate():
+            return dict(zip(_ON_TORCH, medians_in_turn(calls, self.budget / 2), strict=True))
 
     def _time_interleaved(self, plain: Call) -> float:
         """What the call adds to a loop of a threaded PyTorch op."""
         other = self.libraries["torch"].module.ones(2**17).neg_
-        together = median_seconds(lambda: (other(), plain()), self.budget / 2)
-        return together - median_seconds(other, self.budget / 2)
+        together, alone = medians_in_turn([lambda: (other(), plain()), other], self.budget / 2)
+        return together - alone

@@ -12,6 +12,7 @@ from itertools import repeat
 from comparison.case import Module
 
 _SHORTEST_SAMPLE = 2e-4
+_ROUNDS = 9
 
 
 def _seconds_each(call: Callable[[], object], times: int) -> float:
@@ -48,6 +49,12 @@ def median_seconds(
         return statistics.median(samples)
     finally:
         gc.enable()
+
+
+def medians_in_turn(calls: list[Callable[[], object]], budget: float) -> list[float]:
+    """Times calls whose differences matter. They take turns, so that noise falls on all alike."""
+    rounds = [[median_seconds(call, budget / _ROUNDS) for call in calls] for _ in range(_ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def retain_freed_memory() -> None:
