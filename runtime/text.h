@@ -28,9 +28,14 @@ std::string to_text(T value) {
 // "a, b or c", for the conjunction "or".
 std::string join(std::span<const std::string_view> items, std::string_view conjunction);
 
-template <class... Parts>
-[[gnu::cold, gnu::noinline]] std::string concat(const Parts&... parts) {
-  std::string text;
+class Tensor;
+
+// A call that starts with a tensor and has no text is left to any op of this name.
+template <class First, class... Parts>
+  requires(!std::is_base_of_v<Tensor, First> ||
+           (std::is_convertible_v<Parts, std::string_view> || ...))
+[[gnu::cold, gnu::noinline]] std::string concat(const First& first, const Parts&... parts) {
+  std::string text = to_text(first);
   ((text += to_text(parts)), ...);
   return text;
 }

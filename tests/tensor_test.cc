@@ -32,6 +32,14 @@ TEST(Tensor, CopiesBetweenAnyStrides) {
   }
 }
 
+template <class... Args>
+constexpr bool kJoinsAsText = requires(Args... args) { oploom::concat(args...); };
+
+TEST(Tensor, LeavesTheNameConcatToAUsersOp) {
+  EXPECT_FALSE((kJoinsAsText<Tensor, Tensor, int>));
+  EXPECT_TRUE((kJoinsAsText<Tensor, const char*, int>));
+}
+
 TEST(Tensor, RefusesWrongReads) {
   const Tensor x = counting({2});
   EXPECT_THROW(x.data<double>(), TypeError);

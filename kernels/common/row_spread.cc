@@ -63,11 +63,9 @@ void spread_as(const Rows& source, const int64_t* slots, int64_t fan_out, const 
 
 void spread_part(const Rows& source, const int64_t* slots, int64_t fan_out, const void* weights,
                  const MutableRows& out, Range part) {
-  const auto spread = weights == nullptr                 ? spread_as<uint8_t>
-                      : source.dtype == DType::kFloat16  ? spread_as<Float16>
-                      : source.dtype == DType::kBFloat16 ? spread_as<BFloat16>
-                      : source.dtype == DType::kFloat32  ? spread_as<float>
-                                                         : spread_as<double>;
+  const auto spread = weights == nullptr
+                          ? spread_as<uint8_t>
+                          : visit_float(source.dtype, []<class T>(T) { return &spread_as<T>; });
   spread(source, slots, fan_out, weights, out, part);
 }
 

@@ -46,10 +46,7 @@ void add_scaled_as(MutableRows table, double scale, Rows gradient, const int64_t
 
 void add_scaled(const MutableRows& table, double scale, const Rows& gradient,
                 const int64_t* targets) {
-  const auto run = table.dtype == DType::kFloat16    ? add_scaled_as<Float16>
-                   : table.dtype == DType::kBFloat16 ? add_scaled_as<BFloat16>
-                   : table.dtype == DType::kFloat32  ? add_scaled_as<float>
-                                                     : add_scaled_as<double>;
+  const auto run = visit_float(table.dtype, []<class T>(T) { return &add_scaled_as<T>; });
   run(table, scale, gradient, targets);
 }
 

@@ -37,6 +37,14 @@ constexpr DType widened_dtype(DType dtype) {
   return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
 
+// Calls `visitor` with a zero of a float dtype's type.
+template <class Visitor>
+auto visit_float(DType dtype, const Visitor& visitor) {
+  if (dtype == DType::kFloat16) return visitor(Float16{});
+  if (dtype == DType::kBFloat16) return visitor(BFloat16{});
+  return dtype == DType::kFloat32 ? visitor(float{}) : visitor(double{});
+}
+
 // A contiguous view, with its first `axes` axes numbering the rows.
 template <class T>
 auto rows_of(const View<T>& view, int axes = 1) {

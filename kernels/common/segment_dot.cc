@@ -62,10 +62,7 @@ void dot_entries(const Rows& source, const Segments& segments, const Rows& other
 
 void dot_part(const Rows& source, const Segments& segments, const Rows& other, void* out,
               Range part) {
-  const auto run = source.dtype == DType::kFloat16    ? dot_entries<Float16>
-                   : source.dtype == DType::kBFloat16 ? dot_entries<BFloat16>
-                   : source.dtype == DType::kFloat32  ? dot_entries<float>
-                                                      : dot_entries<double>;
+  const auto run = visit_float(source.dtype, []<class T>(T) { return &dot_entries<T>; });
   run(source, segments, other, out, part);
 }
 

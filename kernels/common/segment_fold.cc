@@ -235,10 +235,7 @@ SegmentFold loops_for(const SegmentReduction& reduction) {
 }
 
 SegmentFold choose_loops(DType dtype, const SegmentReduction& reduction) {
-  return dtype == DType::kFloat16    ? loops_for<Float16>(reduction)
-         : dtype == DType::kBFloat16 ? loops_for<BFloat16>(reduction)
-         : dtype == DType::kFloat32  ? loops_for<float>(reduction)
-                                     : loops_for<double>(reduction);
+  return visit_float(dtype, [&]<class T>(T) { return loops_for<T>(reduction); });
 }
 
 }  // namespace

@@ -89,10 +89,7 @@ void find_as(Rows source, Segments segments, int32_t* winners, Range part) {
 }
 
 void find_in_part(const Rows& source, const Segments& segments, int32_t* winners, Range part) {
-  const auto run = source.dtype == DType::kFloat16    ? find_as<Float16>
-                   : source.dtype == DType::kBFloat16 ? find_as<BFloat16>
-                   : source.dtype == DType::kFloat32  ? find_as<float>
-                                                      : find_as<double>;
+  const auto run = visit_float(source.dtype, []<class T>(T) { return &find_as<T>; });
   run(source, segments, winners, part);
 }
 

@@ -1,26 +1,15 @@
-#include <algorithm>
-#include <cmath>
-
+#include "kernels/common/softmax_reference.h"
 #include "oploom/kernels/softmax.h"
 
 namespace oploom::kernels::softmax {
 
 template <class T>
 void reference(const Context& /*context*/, const Args<T>& args) {
-  if (args.y.size() == 0) return;
-  const auto [outer, length, inner] = split_at(args.y.shape, args.axis);
-  for (int64_t line = 0; line < outer * inner; ++line) {
-    const int64_t first = line / inner * length * inner + line % inner;
-    const int64_t end = first + length * inner;
-    long double greatest = -INFINITY;
-    long double total = 0;
-    for (int64_t i = first; i < end; i += inner)
-      greatest = std::max<long double>(greatest, args.x.data[i]);
-    for (int64_t i = first; i < end; i += inner) total += std::exp(args.x.data[i] - greatest);
-    for (int64_t i = first; i < end; i += inner) {
-      args.y.data[i] = convert<T>(static_cast<double>(std::exp(args.x.data[i] - greatest) / total));
+  for_each_softmax_line(args.x, args.axis, [&](const auto& places, const auto& log_chance) {
+    for (const int64_t i : places) {
+      args.y.data[i] = convert<T>(static_cast<double>(std::exp(log_chance(i))));
     }
-  }
+  });
 }
 
 OPLOOM_KERNEL(reference)
