@@ -86,10 +86,6 @@ class PlaceWalk {
   // that each cover this much of it.
   int64_t band_extent() const { return band_extent_; }
 
-  // The size of a whole tile, and the cell of its place `i` if the index there is 0.
-  int64_t tile_size() const { return tile_size_; }
-  int64_t first_cell(int64_t i) const { return one_line_ ? 0 : cell_pattern_[i]; }
-
   // Visits tiles [first, last). Throws IndexError instead of visiting one with a bad index.
   void run(int64_t first, int64_t last, const PlacePass& pass,
            FunctionRef<void(const PlaceTile&)> visit) const;

@@ -22,8 +22,11 @@ constexpr int64_t kEntriesAhead = 32;
 constexpr int64_t kTargetsAhead = 8;
 constexpr int64_t kWideRowBytes = 1024;
 
-// In a source that stays in the second-level cache, fetching ahead only takes the loads' turns.
-constexpr int64_t kCachedBytes = 512 << 10;
+// Fetching ahead only takes the loads' turns if the source stays in the second-level cache, or if
+// its rows are so long that the hardware follows them.
+bool is_worth_fetching(const Rows& source) {
+  return source.count * source.row_bytes() > (512 << 10) && source.row_bytes() < (8 << 10);
+}
 
 template <class V>
 HWY_INLINE V max_or_nan(V best, V value) {
@@ -65,7 +68,7 @@ class BlockFold {
         rows_(input.rows),
         final_entry_(input.entries - 1),
         reduction_(input.reduction),
-        ahead_(input.source.count * input.source.row_bytes() > kCachedBytes ? ahead : 0),
+        ahead_(is_worth_fetching(input.source) ? ahead : 0),
         column_(column),
         overlap_(kVectors > 1 ? kVectors * kLanes - columns : 0),
         count_(count) {}

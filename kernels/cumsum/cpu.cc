@@ -24,9 +24,6 @@ namespace {
 // The least work worth a thread, in bytes of sums.
 constexpr int64_t kGrainBytes = 96 * 1024;
 
-// A thread's share of the input that two passes go over before they move on.
-constexpr int64_t kWindowBytes = 1 << 20;
-
 constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value - 1) / divisor + 1; }
 
 // One thread's means of summing boxes, and its carry.
@@ -79,21 +76,18 @@ class Scanner {
     }
   }
 
-  // All chunks of a panel.
-  void scan_panel(int64_t slab, int64_t column, int64_t width) {
+  // Chunks [begin, end) of a panel, given the totals of those before them.
+  void scan_chunks(int64_t slab, int64_t column, int64_t width, int64_t begin, int64_t end,
+                   const Sum* earlier_totals) {
     if (p_.length <= chunk_rows_) return scan_chunk(slab, column, width, 0, nullptr, nullptr, true);
     std::fill_n(carry_, 2 * carry_size_, Sum{0});
-    scan_chunks(slab, column, width, 0, divide_up(p_.length, chunk_rows_));
-  }
-
-  // Chunks [begin, end) of a slab, given an earlier `state` and the totals of the `between` chunks
-  // since. Returns the state after them.
-  const Sum* resume(int64_t slab, int64_t begin, int64_t end, const Sum* state, const Sum* totals,
-                    int64_t between) {
-    std::copy_n(state, 2 * carry_size_, carry_);
-    for (int64_t i = 0; i < between; ++i) carry(carry_, totals + i * carry_size_, p_.inner);
-    scan_chunks(slab, 0, p_.inner, begin, end);
-    return carry_;
+    for (int64_t chunk = 0; chunk < begin; ++chunk)
+      carry(carry_, earlier_totals + chunk * carry_size_, width);
+    Sum* totals = carry_ + 2 * carry_size_;
+    for (int64_t chunk = begin; chunk < end; ++chunk) {
+      scan_chunk(slab, column, width, chunk, carry_, totals, true);
+      carry(carry_, totals, width);
+    }
   }
 
   // The next chunk of one of several lines that take turns, each with 2 * carry_size(1) of `state`.
@@ -106,7 +100,7 @@ class Scanner {
 
   void total_chunks(int64_t slab, int64_t begin, int64_t end, Sum* totals) {
     for (int64_t chunk = begin; chunk < end; ++chunk) {
-      scan_chunk(slab, 0, p_.inner, chunk, nullptr, totals + (chunk - begin) * carry_size_, false);
+      scan_chunk(slab, 0, p_.inner, chunk, nullptr, totals + chunk * carry_size_, false);
     }
   }
 
@@ -134,14 +128,6 @@ class Scanner {
       settle(d, high, low);
       hn::Store(high, d, state + i);
       hn::Store(low, d, state + carry_size_ + i);
-    }
-  }
-
-  void scan_chunks(int64_t slab, int64_t column, int64_t width, int64_t begin, int64_t end) {
-    Sum* totals = carry_ + 2 * carry_size_;
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      scan_chunk(slab, column, width, chunk, carry_, totals, true);
-      carry(carry_, totals, width);
     }
   }
 
@@ -180,39 +166,25 @@ class Scanner {
   const int64_t carry_size_;
 };
 
-// Shares each slab's chunks among the threads, in two passes. A large one goes a window at a time,
-// so that the second pass finds it in cache.
+// Shares each slab's chunks among the threads, in two passes.
 template <class T>
 void scan_in_two_passes(const Context& context, const Problem& p, int64_t chunks, int64_t grain) {
   using Sum = Widened<T>;
   const int parts = context.parts(chunks, grain);
-  const int64_t bytes = p.length * p.inner * size_of(p.x_dtype);
-  const int64_t windows = p.prefetches ? divide_up(bytes, parts * kWindowBytes) : 1;
-  const int64_t window = std::max<int64_t>(divide_up(chunks, windows), parts);
   const int64_t size = Scanner<T>::scratch_size(p, p.inner);
-  const int64_t carry_size = Scanner<T>::carry_size(p.inner);
   Sum* scratch = context.scratch<Sum>(context.threads() * size);
-  Sum* totals = context.scratch<Sum>(window * carry_size);
-  Sum* state = context.scratch<Sum>(2 * carry_size);
+  const auto start = [&](int64_t part) { return chunks * part / parts; };
+  const int64_t wanted = start(parts - 1);
+  Sum* totals = context.scratch<Sum>(wanted * Scanner<T>::carry_size(p.inner));
   for (int64_t slab = 0; slab < p.outer; ++slab) {
-    std::fill_n(state, 2 * carry_size, Sum{0});
-    for (int64_t first = 0; first < chunks; first += window) {
-      const int64_t count = std::min(window, chunks - first);
-      const auto start = [&](int64_t part) { return count * part / parts; };
-      context.parallel_for(start(parts - 1), 1, [&](Range range) HWY_ATTR {
-        Scanner<T>(p, p.inner, scratch + range.part * size)
-            .total_chunks(slab, first + range.begin, first + range.end,
-                          totals + range.begin * carry_size);
-      });
-      const Sum* reached = state;
-      context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
-        const Sum* own = Scanner<T>(p, p.inner, scratch + range.part * size)
-                             .resume(slab, first + start(range.begin), first + start(range.end),
-                                     state, totals, start(range.begin));
-        if (range.end == parts) reached = own;
-      });
-      std::copy_n(reached, 2 * carry_size, state);
-    }
+    context.parallel_for(wanted, 1, [&](Range range) HWY_ATTR {
+      Scanner<T>(p, p.inner, scratch + range.part * size)
+          .total_chunks(slab, range.begin, range.end, totals);
+    });
+    context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
+      Scanner<T>(p, p.inner, scratch + range.part * size)
+          .scan_chunks(slab, 0, p.inner, start(range.begin), start(range.end), totals);
+    });
   }
 }
 
@@ -302,7 +274,8 @@ void scan_as(const Context& context, const Problem& p, const Planes& planes) {
     if (whole_slabs) return scanner.scan_slabs(range.begin, range.end);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const int64_t column = i % panels * width;
-      scanner.scan_panel(i / panels, column, std::min(width, p.inner - column));
+      scanner.scan_chunks(i / panels, column, std::min(width, p.inner - column), 0, chunks,
+                          nullptr);
     }
   });
 }

@@ -13,9 +13,6 @@ constexpr int64_t kBandBytes = 64 << 10;
 // Cells that span this much are mostly cache misses, which are worth sharing among threads.
 constexpr int64_t kUncachedBytes = 384 << 10;
 
-// Threads that share the columns of narrower rows keep taking each other's cache lines.
-constexpr int64_t kNarrowRowBytes = 512;
-
 // With more cells than this for each place, only the cells that are hit are widened.
 constexpr int64_t kSparseCells = 8;
 
@@ -120,7 +117,7 @@ void put_blocks(const Context& context, const Scatter& scatter, const ColumnBloc
 // Whether threads should each own a range of cells, though all must then read every index.
 bool shares_by_cells(const Context& context, const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
-  if (places.shape.product(places.axis + 1) * scatter.arithmetic.bytes > kNarrowRowBytes ||
+  if (places.shape.product(places.axis + 1) >= 2 * kNarrowestStrip ||
       context.parts(places.size(), kPlacesPerThread) == 1) {
     return false;
   }
@@ -141,8 +138,6 @@ void put_strips(const Context& context, const Scatter& scatter) {
   const bool staged = needs_sums(scatter);
   const SumStore store(context, scatter, staged ? 1 : 0, cells, is_mean(scatter));
   const Sums sums = staged ? store.set(scatter, 0) : Sums(scatter, scatter.y.data, nullptr, 0);
-  // Left to itself, the CPU looks ahead by so many places, which are few rows.
-  const int64_t row = row_width(places);
   put_region(
       scatter, sums,
       [&](const auto& body) {
@@ -152,11 +147,7 @@ void put_strips(const Context& context, const Scatter& scatter) {
       [&](bool read_values, Visit visit) {
         if (by_cells) {
           context.parallel_for(cells, kCellsPerThread, [&](Range range) {
-            walk.run(0, walk.tiles(), {read_values, false, range.begin, range.end},
-                     [&](const PlaceTile& tile) {
-                       if (row > 1) sums.fetch(tile, row);
-                       visit(tile);
-                     });
+            walk.run(0, walk.tiles(), {read_values, false, range.begin, range.end}, visit);
           });
         } else {
           walk.run_strips(context, {read_values}, visit);

@@ -3,7 +3,6 @@
 
 #include "kernels/common/convert.h"
 #include "kernels/common/place_walk.h"
-#include "kernels/common/prefetch.h"
 #include "kernels/put_along_axis/scatter.h"
 
 namespace oploom::kernels::put_along_axis {
@@ -56,14 +55,6 @@ class Sums {
     }
     convert_run(wide, arithmetic_.dtype, narrow, y_.dtype, tile.size);
     scatter_elements(y_at(tile.cell_origin), tile, narrow, size_of(y_.dtype));
-  }
-
-  // Asks for the accumulators of every `every`-th place.
-  void fetch(const PlaceTile& tile, int64_t every) const {
-    const void* sums = sum_at(tile.cell_origin);
-    for (int64_t i = 0; i < tile.size; i += every) {
-      prefetch_lines(sums, tile.cells[i] * arithmetic_.bytes, 1);
-    }
   }
 
   // Makes cells forget what they hold.

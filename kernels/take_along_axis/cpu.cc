@@ -48,7 +48,7 @@ void cpu(const Context& context, const Args& args) {
   const AlongAxis places =
       along_axis(arr, indices, args.y.as<const void>(), args.axis, args.broadcast, args.wrap);
   const Take take = {places, arr, indices, args.y};
-  for (const auto way : {take_rows, take_by_shuffles, take_lines, take_columns}) {
+  for (const auto way : {take_rows, take_slabs, take_lines, take_columns}) {
     if (way(context, take)) return;
   }
   take_tiles(context, take);

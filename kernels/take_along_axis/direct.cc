@@ -24,35 +24,29 @@ constexpr int64_t kWideStrip = 256;
 template <bool kColumns, class T, class I>
 [[gnu::always_inline]] inline bool take_run(const T* cells, uint64_t length, int64_t step,
                                             const I* indices, int64_t count, T* y) {
-  const auto take_one = [=](int64_t i) {
-    const auto index = static_cast<uint64_t>(int64_t{indices[i]});
-    if (index >= length) [[unlikely]] {
-      return false;
+  // The pointers move, so that each element's offsets from them are constants.
+  const auto take_some = [&]<int kSize>(std::integral_constant<int, kSize>) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kSize; ++i) {
+      const auto index = static_cast<uint64_t>(int64_t{indices[i]});
+      if (index >= length) [[unlikely]] {
+        return false;
+      }
+      y[i] = kColumns ? cells[static_cast<int64_t>(index) * step + i] : cells[index];
     }
-    y[i] = kColumns ? (cells + i)[static_cast<int64_t>(index) * step] : cells[index];
+    cells += kColumns ? kSize : 0;
+    indices += kSize;
+    y += kSize;
     return true;
   };
-  int64_t i = 0;
-  for (; i + 8 <= count; i += 8) {
-#pragma GCC unroll 8
-    for (int j = 0; j < 8; ++j) {
-      if (!take_one(i + j)) return false;
-    }
+  for (; count >= 8; count -= 8) {
+    if (!take_some(std::integral_constant<int, 8>())) return false;
   }
-  for (; i < count; ++i) {
-    if (!take_one(i)) return false;
+  for (; count > 0; --count) {
+    if (!take_some(std::integral_constant<int, 1>())) return false;
   }
   return true;
 }
-
-// `runs` such runs, each so much further on in the three arrays.
-struct Runs {
-  int64_t runs;
-  int64_t count;
-  int64_t cell_pitch;
-  int64_t index_pitch;
-  int64_t y_pitch;
-};
 
 template <bool kColumns, class T, class I>
 [[gnu::noinline]] bool take_runs(const T* cells, int64_t length, int64_t step, const I* indices,
@@ -130,8 +124,9 @@ bool take_columns(const Context& context, const Take& take) {
   const int64_t rows = places.size() / columns * strips;
   const int64_t grain = kPlacesPerThread / std::min(width, columns);
 
-  const bool packs = rows_collide(places, bytes) && strips > 1 && 2 * count >= places.length &&
-                     column_bytes * width > kStripBytes / 8;
+  const RowPicker picker = row_picker(take);
+  const bool packs = picker == nullptr && rows_collide(places, bytes) && strips > 1 &&
+                     2 * count >= places.length && column_bytes * width > kStripBytes / 8;
   char* store =
       context.scratch<char>(packs ? context.parts(rows, grain) * column_bytes * width : 0);
   const auto take_share = [&]<class T>(Range range, const T* arr, const auto* indices, T* y) {
@@ -148,10 +143,11 @@ bool take_columns(const Context& context, const Take& take) {
         copy_matrix(cells, {places.step, 1}, packed, {width, 1}, places.length, runs.count, bytes);
         cells = packed;
       }
-      if (!take_runs<true>(
-              cells, places.length, packs ? width : places.step,
-              indices + slab * places.index_strides[0] + row * runs.index_pitch + column,
-              y + (slab * count + row) * columns + column, runs)) {
+      const int64_t step = packs ? width : places.step;
+      const auto* own = indices + slab * places.index_strides[0] + row * runs.index_pitch + column;
+      T* to = y + (slab * count + row) * columns + column;
+      if (!(picker != nullptr ? picker(cells, places.length, step, own, to, runs)
+                              : take_runs<true>(cells, places.length, step, own, to, runs))) {
         return false;
       }
       first += runs.runs;

@@ -13,12 +13,26 @@ struct Take {
   const View<void>& y;
 };
 
-// For an axis so short that a few vectors hold every cell that a vector of places can name.
-bool take_by_shuffles(const Context& context, const Take& take);
-
-// For contiguous lines, and for contiguous runs of columns. They also give up at an index that is
-// negative or out of range.
+// For contiguous slabs that fit a few vectors, contiguous lines, and contiguous runs of columns.
+// They also give up at an index that is negative or out of range.
+bool take_slabs(const Context& context, const Take& take);
 bool take_lines(const Context& context, const Take& take);
 bool take_columns(const Context& context, const Take& take);
+
+// `runs` runs of `count` places, each so much further on in the three arrays.
+struct Runs {
+  int64_t runs;
+  int64_t count;
+  int64_t cell_pitch;
+  int64_t index_pitch;
+  int64_t y_pitch;
+};
+
+// For runs of columns from so few rows that vectors can read them all. Returns false at a bad index.
+using RowPicker = bool (*)(const void* cells, int64_t length, int64_t step, const void* indices,
+                           void* y, const Runs& runs);
+
+// Null if there are too many rows.
+RowPicker row_picker(const Take& take);
 
 }  // namespace oploom::kernels::take_along_axis

@@ -5,7 +5,6 @@
 
 #include "oploom/oploom.h"
 #include "oploom/testing/compare.h"
-#include "oploom/testing/conditions.h"
 #include "oploom/testing/op_test.h"
 #include "oploom/testing/rng.h"
 #include "oploom/testing/tensors.h"
@@ -102,21 +101,6 @@ TEST_F(Cumsum, ARowGivesTheSameBitsInAnyBatch) {
     for (const int64_t row : {1, 6}) {
       expect_same_bits("the row alone", cumsum(x.as_strided({length}, {1}, row * length), -1),
                        sums.as_strided({length}, {1}, row * length));
-    }
-  }
-}
-
-TEST_F(Cumsum, ThreadsThatGoAWindowAtATimeGiveTheBitsOfOne) {
-  Rng rng(5);
-  const Tensor numbers =
-      generate({3'300'000}, DType::kFloat32, [&](int64_t) { return rng.normal(); });
-  for (const Dims& shape : {Dims{3'300'000}, Dims{33'000, 100}}) {
-    for (const bool reverse : {false, true}) {
-      const auto sums_on = [&](int threads) {
-        const CpuScope scope(get_instruction_set(), threads);
-        return cumsum(reshape(numbers, shape), 0, std::nullopt, false, reverse);
-      };
-      expect_same_bits("y", sums_on(5), sums_on(1));
     }
   }
 }

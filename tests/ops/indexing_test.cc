@@ -1,5 +1,6 @@
 // The sizes at which the kernels that put, take and route change their strategy.
 #include <algorithm>
+#include <array>
 #include <random>
 #include <vector>
 
@@ -84,10 +85,25 @@ void check_takes(const Dims& shape, int axis, const Dims& index_shape, bool broa
 
 TEST_F(Indexing, TakesStripsOfColumns) { check_takes({2, 70, 330}, 1, {2, 23, 301}, false); }
 TEST_F(Indexing, TakesPackedStripsOfColumns) { check_takes({140, 512}, 0, {71, 512}); }
-TEST_F(Indexing, TakesFromASmallTableByShuffles) { check_takes({21}, 0, {9001}); }
-TEST_F(Indexing, TakesFromShortLinesByShuffles) { check_takes({1001, 3, 2}, 1, {1001, 5, 2}); }
+TEST_F(Indexing, TakesFromASmallTableByShuffles) { check_takes({21}, 0, {40001}); }
 TEST_F(Indexing, TakesFromFewRowsByShuffles) { check_takes({2, 3, 1111}, 1, {2, 4, 1111}); }
-TEST_F(Indexing, TakesSharedIndicesByShuffles) { check_takes({901, 13}, 1, {1, 11}); }
+
+TEST_F(Indexing, TakesFromSmallSlabsByShuffles) {
+  for (const auto& [length, count, inner] :
+       {std::array{3, 1, 1}, {3, 5, 2}, {5, 2, 3}, {61, 37, 1}, {10, 9, 3}, {16, 16, 1}}) {
+    check_takes({1001, length, inner}, 1, {1001, count, inner});
+  }
+}
+
+TEST_F(Indexing, RefusesAnIndexWhoseLowBitsAreInRange) {
+  for (const Dims& shape : {Dims{5}, Dims{5, 100}}) {
+    Dims index_shape = shape;
+    index_shape[0] = 9000;
+    const Tensor indices = zeros(index_shape, DType::kInt64);
+    indices.mutable_data<int64_t>()[8009] = (int64_t{1} << 32) + 1;
+    EXPECT_THROW(take_along_axis(zeros(shape), indices, 0), IndexError);
+  }
+}
 
 TEST_F(Indexing, PutsIntoLinesThatShareTheirIndices) { check_puts({77, 90}, 1, {1, 301}); }
 
@@ -97,9 +113,9 @@ TEST_F(Indexing, PutsNarrowRowsByRangesOfCells) {
 }
 
 TEST_F(Indexing, RefusesANegativeIndexOnEveryPathWithoutWrap) {
-  const std::pair<Dims, Dims> shapes[] = {{{5}, {9000}},        {{900}, {9000}},
-                                          {{200000}, {9000}},   {{90, 300}, {50, 300}},
-                                          {{90, 40}, {300, 1}}, {{90, 5}, {900, 5}}};
+  const std::pair<Dims, Dims> shapes[] = {
+      {{5}, {9000}},        {{900}, {9000}},     {{200000}, {9000}},   {{90, 300}, {50, 300}},
+      {{90, 40}, {300, 1}}, {{90, 5}, {900, 5}}, {{3, 300}, {50, 300}}};
   for (const auto& [shape, index_shape] : shapes) {
     const Tensor arr = zeros(shape);
     const Tensor indices = whole_numbers(index_shape, 0, shape[0], DType::kInt64);
