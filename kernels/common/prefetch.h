@@ -8,11 +8,13 @@ namespace oploom::kernels {
 inline constexpr int64_t kCacheLine = 64;
 
 // Asks for a line every kCacheLine of `bytes` bytes, which may miss the last of unaligned ones.
+// `kLevel` is the nearest cache that they go to.
+template <int kLevel = 1>
 [[gnu::always_inline]] inline void prefetch_lines(const void* base, int64_t offset, int64_t bytes) {
   const uintptr_t first = reinterpret_cast<uintptr_t>(base) + static_cast<uintptr_t>(offset);
 #pragma GCC unroll 8
   for (int64_t at = 0; at < bytes; at += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(first + at));
+    __builtin_prefetch(reinterpret_cast<const void*>(first + at), 0, 4 - kLevel);
   }
 }
 

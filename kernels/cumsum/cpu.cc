@@ -76,18 +76,27 @@ class Scanner {
     }
   }
 
-  // Chunks [begin, end) of a panel, given the totals of those before them.
-  void scan_chunks(int64_t slab, int64_t column, int64_t width, int64_t begin, int64_t end,
-                   const Sum* earlier_totals) {
+  // All chunks of a panel.
+  void scan_panel(int64_t slab, int64_t column, int64_t width) {
     if (p_.length <= chunk_rows_) return scan_chunk(slab, column, width, 0, nullptr, nullptr, true);
     std::fill_n(carry_, 2 * carry_size_, Sum{0});
-    for (int64_t chunk = 0; chunk < begin; ++chunk)
-      carry(carry_, earlier_totals + chunk * carry_size_, width);
-    Sum* totals = carry_ + 2 * carry_size_;
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      scan_chunk(slab, column, width, chunk, carry_, totals, true);
-      carry(carry_, totals, width);
-    }
+    scan_chunks(slab, column, width, 0, divide_up(p_.length, chunk_rows_));
+  }
+
+  // Chunks [begin, end) of a slab, given an earlier `state` and the totals of the `between` chunks
+  // since.
+  void resume(int64_t slab, int64_t begin, int64_t end, const Sum* state, const Sum* totals,
+              int64_t between) {
+    std::copy_n(state, 2 * carry_size_, carry_);
+    for (int64_t i = 0; i < between; ++i) carry(carry_, totals + i * carry_size_, p_.inner);
+    scan_chunks(slab, 0, p_.inner, begin, end);
+  }
+
+  // The first `count` chunks of a slab, and the state after them.
+  void begin(int64_t slab, int64_t count, Sum* state) {
+    std::fill_n(carry_, 2 * carry_size_, Sum{0});
+    scan_chunks(slab, 0, p_.inner, 0, count);
+    std::copy_n(carry_, 2 * carry_size_, state);
   }
 
   // The next chunk of one of several lines that take turns, each with 2 * carry_size(1) of `state`.
@@ -100,7 +109,7 @@ class Scanner {
 
   void total_chunks(int64_t slab, int64_t begin, int64_t end, Sum* totals) {
     for (int64_t chunk = begin; chunk < end; ++chunk) {
-      scan_chunk(slab, 0, p_.inner, chunk, nullptr, totals + chunk * carry_size_, false);
+      scan_chunk(slab, 0, p_.inner, chunk, nullptr, totals + (chunk - begin) * carry_size_, false);
     }
   }
 
@@ -128,6 +137,14 @@ class Scanner {
       settle(d, high, low);
       hn::Store(high, d, state + i);
       hn::Store(low, d, state + carry_size_ + i);
+    }
+  }
+
+  void scan_chunks(int64_t slab, int64_t column, int64_t width, int64_t begin, int64_t end) {
+    Sum* totals = carry_ + 2 * carry_size_;
+    for (int64_t chunk = begin; chunk < end; ++chunk) {
+      scan_chunk(slab, column, width, chunk, carry_, totals, true);
+      carry(carry_, totals, width);
     }
   }
 
@@ -166,24 +183,31 @@ class Scanner {
   const int64_t carry_size_;
 };
 
-// Shares each slab's chunks among the threads, in two passes.
+// Cuts each slab into a lead and a piece for each thread. One thread sums the lead while the others
+// find the totals of all pieces but the last, and then each sums its piece.
 template <class T>
 void scan_in_two_passes(const Context& context, const Problem& p, int64_t chunks, int64_t grain) {
   using Sum = Widened<T>;
   const int parts = context.parts(chunks, grain);
+  // Totals take about two thirds as long as sums.
+  const int64_t lead = 2 * chunks / (3 * parts + 2);
+  const auto start = [&](int64_t piece) { return lead + (chunks - lead) * piece / parts; };
   const int64_t size = Scanner<T>::scratch_size(p, p.inner);
-  Sum* scratch = context.scratch<Sum>(context.threads() * size);
-  const auto start = [&](int64_t part) { return chunks * part / parts; };
-  const int64_t wanted = start(parts - 1);
-  Sum* totals = context.scratch<Sum>(wanted * Scanner<T>::carry_size(p.inner));
+  const int64_t carry_size = Scanner<T>::carry_size(p.inner);
+  Sum* scratch = context.scratch<Sum>(parts * size);
+  Sum* totals = context.scratch<Sum>((start(parts - 1) - lead) * carry_size);
+  Sum* state = context.scratch<Sum>(2 * carry_size);
   for (int64_t slab = 0; slab < p.outer; ++slab) {
-    context.parallel_for(wanted, 1, [&](Range range) HWY_ATTR {
-      Scanner<T>(p, p.inner, scratch + range.part * size)
-          .total_chunks(slab, range.begin, range.end, totals);
+    context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
+      Scanner<T> scanner(p, p.inner, scratch + range.part * size);
+      if (range.part == 0) return scanner.begin(slab, lead, state);
+      const int64_t first = start(range.part - 1);
+      scanner.total_chunks(slab, first, start(range.part), totals + (first - lead) * carry_size);
     });
     context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
+      const int64_t first = start(range.part);
       Scanner<T>(p, p.inner, scratch + range.part * size)
-          .scan_chunks(slab, 0, p.inner, start(range.begin), start(range.end), totals);
+          .resume(slab, first, start(range.part + 1), state, totals, first - lead);
     });
   }
 }
@@ -257,7 +281,7 @@ void scan_as(const Context& context, const Problem& p, const Planes& planes) {
   const int64_t threads = context.parts(p.outer * slab, kGrain);
   const int64_t sharers = p.outer % threads == 0 || p.outer >= 4 * threads ? 1 : threads;
   const int64_t most_panels = std::max<int64_t>(p.inner / kNarrowestPanel, 1);
-  if (2 * p.outer * most_panels <= threads && slab >= 4 * kGrain && chunks >= 2 * threads) {
+  if (2 * p.outer * most_panels <= threads && slab >= 6 * kGrain && chunks >= 2 * threads) {
     return scan_in_two_passes<T>(context, p, chunks, divide_up(kGrain, rows * p.inner));
   }
   const int64_t wanted = std::min(divide_up(p.inner, kBlock * sharers) * sharers, most_panels);
@@ -274,8 +298,7 @@ void scan_as(const Context& context, const Problem& p, const Planes& planes) {
     if (whole_slabs) return scanner.scan_slabs(range.begin, range.end);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const int64_t column = i % panels * width;
-      scanner.scan_chunks(i / panels, column, std::min(width, p.inner - column), 0, chunks,
-                          nullptr);
+      scanner.scan_panel(i / panels, column, std::min(width, p.inner - column));
     }
   });
 }

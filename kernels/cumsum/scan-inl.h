@@ -46,11 +46,6 @@ struct Streamed : simd::Whole {};
 
 template <class D, class T, class Count>
 HWY_INLINE void store(D d, hn::Vec<D> sums, T* to, Count count) {
-  // Which of two NaNs an addition keeps depends on the compiler's order of operands, which differs
-  // between the paths that threads take.
-  if constexpr (hwy::IsFloat<hn::TFromD<D>>()) {
-    sums = hn::IfThenElse(hn::IsNaN(sums), hn::Set(d, NAN), sums);
-  }
   if constexpr (std::is_same_v<Count, Streamed>) {
     hn::Stream(sums, d, to);
   } else {
@@ -94,21 +89,44 @@ class BlockScan {
   // `y` has no data if only the totals are wanted.
   void run(Block<const T> x, Block<T> y, int64_t slabs, int64_t rows, int64_t width,
            const Sum* base, Sum* totals) const {
+    V ends;
     if (packs_slabs_) {
-      scan_slabs(x.data, y.data, slabs * rows * width);
+      ends = scan_slabs(x.data, y.data, slabs * rows * width);
     } else if (packs_rows_ && base == nullptr && totals == nullptr &&
                rows * width < kSettleEvery * packed_) {
-      scan_short_slabs(x, y, slabs, rows * width);
+      ends = scan_short_slabs(x, y, slabs, rows * width);
     } else if (y.data == nullptr) {
       packs_rows_ ? scan_packed<false>(x, y, slabs, rows * width, base, totals)
                   : scan_columns<false>(x, y, slabs, rows, width, base, totals);
+      return;
     } else {
-      packs_rows_ ? scan_packed<true>(x, y, slabs, rows * width, base, totals)
-                  : scan_columns<true>(x, y, slabs, rows, width, base, totals);
+      ends = packs_rows_ ? scan_packed<true>(x, y, slabs, rows * width, base, totals)
+                         : scan_columns<true>(x, y, slabs, rows, width, base, totals);
+    }
+    if constexpr (kIsFloat<T>) {
+      if (!hn::AllTrue(D(), hn::IsFinite(ends))) unify_nans(y, slabs, rows, width);
     }
   }
 
  private:
+  // Which of two NaNs an addition keeps depends on the compiler's order of operands, which differs
+  // between the paths that threads take. Each scan returns the sum of its lines' last sums, which is
+  // not finite if a NaN came in. Every NaN then becomes the one that the CPU makes of inf - inf.
+  HWY_NOINLINE void unify_nans(Block<T> y, int64_t slabs, int64_t rows, int64_t width) const {
+    const D d;
+    const bool dense = y.row_pitch == width;
+    for (int64_t slab = 0; slab < slabs; ++slab) {
+      for (int64_t row = 0; row < (dense ? 1 : rows); ++row) {
+        T* run = y.data + slab * y.slab_pitch + row * y.row_pitch;
+        simd::for_each_vector(d, dense ? rows * width : width, [&](int64_t i, auto count) HWY_ATTR {
+          const V sums = simd::load_widened(d, run + i, count);
+          store(d, hn::IfThenElse(hn::IsNaN(sums), hn::Set(d, HWY_ARCH_X86 ? -NAN : NAN), sums),
+                run + i, count);
+        });
+      }
+    }
+  }
+
   using Indices = decltype(hn::SetTableIndices(D(), static_cast<hwy::MakeSigned<Sum>*>(nullptr)));
   using Streaming = std::conditional_t<kIsHalf<T>, simd::Whole, Streamed>;
   static constexpr int kRounds = std::countr_zero(static_cast<uint64_t>(kLanes));
@@ -168,10 +186,11 @@ class BlockScan {
     }
   }
 
-  HWY_NOINLINE void scan_slabs(const T* x, T* y, int64_t size) const {
+  HWY_NOINLINE V scan_slabs(const T* x, T* y, int64_t size) const {
     const Shuffles shuffles = shuffles_;
     const bool exclusive = exclusive_;
     const int64_t packed = packed_;
+    V ends = hn::Zero(D());
     const auto step = [&]<int kBatch>(Batch<kBatch>, int64_t at, auto count) HWY_ATTR {
       V sums[kBatch];
 #pragma GCC unroll 8
@@ -183,6 +202,9 @@ class BlockScan {
         store(D(), exclusive ? shuffles.previous_row(sums[j]) : sums[j], y + at + j * packed,
               count);
       }
+#pragma GCC unroll 8
+      for (int j = 1; j < kBatch; ++j) sums[0] = hn::Add(sums[0], sums[j]);
+      ends = hn::Add(ends, sums[0]);
     };
     int64_t i = 0;
     const auto whole_steps = [&](auto count) HWY_ATTR {
@@ -198,16 +220,17 @@ class BlockScan {
     for (; i < size; i += packed) {
       step(Batch<1>(), i, static_cast<size_t>(std::min(packed, size - i)));
     }
+    return ends;
   }
 
   // Slabs of a few vectors each are batched with one another.
-  HWY_NOINLINE void scan_short_slabs(Block<const T> x, Block<T> y, int64_t slabs,
-                                     int64_t size) const {
+  HWY_NOINLINE V scan_short_slabs(Block<const T> x, Block<T> y, int64_t slabs, int64_t size) const {
     const D d;
     const Shuffles shuffles = shuffles_;
     const bool exclusive = exclusive_;
     const bool reverse = reverse_;
     const int64_t packed = packed_;
+    V ends = hn::Zero(d);
     const auto scan = [&]<int kBatch>(Batch<kBatch>, const T* from, T* to) HWY_ATTR {
       V lows[kBatch];
 #pragma GCC unroll 4
@@ -230,17 +253,20 @@ class BlockScan {
         const int64_t i = reverse ? size - done - count : done;
         count == kLanes ? step(i, simd::Whole{}) : step(i, static_cast<size_t>(count));
       }
+#pragma GCC unroll 4
+      for (const V low : lows) ends = hn::Add(ends, low);
     };
     int64_t slab = 0;
     for (; slab + 4 <= slabs; slab += 4)
       scan(Batch<4>(), x.data + slab * x.slab_pitch, y.data + slab * y.slab_pitch);
     for (; slab < slabs; ++slab)
       scan(Batch<1>(), x.data + slab * x.slab_pitch, y.data + slab * y.slab_pitch);
+    return ends;
   }
 
   template <bool kWrite>
-  HWY_NOINLINE void scan_packed(Block<const T> x, Block<T> y, int64_t slabs, int64_t size,
-                                const Sum* base, Sum* totals) const {
+  HWY_NOINLINE V scan_packed(Block<const T> x, Block<T> y, int64_t slabs, int64_t size,
+                             const Sum* base, Sum* totals) const {
     const D d;
     const Shuffles shuffles = shuffles_;
     const bool exclusive = exclusive_;
@@ -252,6 +278,7 @@ class BlockScan {
     const int64_t rest_at = reverse_ ? 0 : size - rest;
     const V start = base != nullptr ? hn::LoadU(d, base) : hn::Zero(d);
     const bool streams = kWrite && streams_at(y.data, size);
+    V ends = start;
     for (int64_t slab = 0; slab < slabs; ++slab) {
       const T* from = x.data + slab * x.slab_pitch;
       T* to = kWrite ? y.data + slab * y.slab_pitch : nullptr;
@@ -293,13 +320,14 @@ class BlockScan {
       i = rest_at;
       if (rest > 0) step(Batch<1>(), static_cast<size_t>(rest));
       if (totals != nullptr) hn::StoreU(hn::Add(high, low), d, totals);
+      ends = hn::Add(ends, hn::Add(high, low));
     }
+    return ends;
   }
 
   template <bool kWrite>
-  HWY_NOINLINE HWY_FLATTEN void scan_columns(Block<const T> x, Block<T> y, int64_t slabs,
-                                             int64_t rows, int64_t width, const Sum* base,
-                                             Sum* totals) const {
+  HWY_NOINLINE HWY_FLATTEN V scan_columns(Block<const T> x, Block<T> y, int64_t slabs, int64_t rows,
+                                          int64_t width, const Sum* base, Sum* totals) const {
     const D d;
     const auto exclusive = hn::FirstN(d, exclusive_ ? kLanes : 0);
     const int64_t first_row = reverse_ ? rows - 1 : 0;
@@ -309,6 +337,7 @@ class BlockScan {
     const bool prefetches = prefetches_ && (base != nullptr || totals != nullptr);
     const int64_t x_ahead = rows * from_step * static_cast<int64_t>(sizeof(T));
     const int64_t y_ahead = rows * to_step * static_cast<int64_t>(sizeof(T));
+    V ends = hn::Zero(d);
     const auto scan = [&]<int kBatch>(Batch<kBatch>, int64_t slab, int64_t column,
                                       auto count) HWY_ATTR {
       int64_t from = slab * x.slab_pitch + first_row * x.row_pitch + column;
@@ -359,6 +388,8 @@ class BlockScan {
           offsets[j] = hn::Add(start(j), highs[j]);
         }
       }
+#pragma GCC unroll 4
+      for (int j = 0; j < kBatch; ++j) ends = hn::Add(ends, hn::Add(offsets[j], lows[j]));
       if (totals == nullptr) return;
 #pragma GCC unroll 4
       for (int j = 0; j < kBatch; ++j)
@@ -377,6 +408,7 @@ class BlockScan {
         scan(Batch<1>(), slab, column + i, count);
       });
     }
+    return ends;
   }
 
   Shuffles shuffles_{};

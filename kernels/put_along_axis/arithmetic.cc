@@ -1,5 +1,8 @@
 #include "kernels/put_along_axis/arithmetic.h"
 
+#include <algorithm>
+
+#include "kernels/common/prefetch.h"
 #include "kernels/put_along_axis/reductions.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -33,6 +36,17 @@ void combine(void* HWY_RESTRICT sums, const void* HWY_RESTRICT values, int64_t c
     }
   }
   for (; i < count; ++i) to[i] = Op{}(to[i], from[i]);
+}
+
+template <class A, class Op>
+HWY_FLATTEN void combine_rows(void* sums, const void* values, const int64_t* starts, int64_t stride,
+                              int64_t rows, int64_t known, int64_t count) {
+  const auto* from = static_cast<const A*>(values);
+  const int64_t fetched = std::min<int64_t>(count * sizeof(A), kPrefetchedBytes);
+  for (int64_t j = 0; j < rows; ++j) {
+    if (j + kRowsAhead < known) prefetch(from + starts[j + kRowsAhead] * stride, 0, fetched);
+    combine<A, Op>(sums, from + starts[j] * stride, count);
+  }
 }
 
 // Divides the leading sums for as long as doubles round them down exactly. Returns how many.
@@ -152,9 +166,14 @@ void fill(void* target, const void* value, int64_t count, int64_t bytes) {
 
 template <class A, class Op>
 Arithmetic arithmetic_of() {
-  return {
-      kDTypeOf<A>,    sizeof(A), &Op::template kIdentity<A>, scatter<A, Op>, scatter_abreast<A, Op>,
-      combine<A, Op>, nullptr};
+  return {kDTypeOf<A>,
+          sizeof(A),
+          &Op::template kIdentity<A>,
+          scatter<A, Op>,
+          scatter_abreast<A, Op>,
+          combine<A, Op>,
+          combine_rows<A, Op>,
+          nullptr};
 }
 
 template <class T>
@@ -210,6 +229,7 @@ Arithmetic arithmetic_for(DType dtype, Reduce reduce) {
                            nullptr,
                            assign_for(size_of(dtype)),
                            HWY_DYNAMIC_POINTER(assign_abreast),
+                           nullptr,
                            nullptr,
                            nullptr};
   if (reduce != Reduce::kAssign) HWY_DYNAMIC_DISPATCH(choose_arithmetic)(dtype, reduce, arithmetic);

@@ -10,6 +10,10 @@ namespace oploom::kernels::put_along_axis {
 
 inline constexpr int64_t kAbreastBytes = 64;
 
+// How far ahead rows are fetched, and how much of each.
+inline constexpr int64_t kRowsAhead = 32;
+inline constexpr int64_t kPrefetchedBytes = 512;
+
 // "Sums" are accumulators of `dtype`, whichever the reduction. `assign` has the scatters alone.
 struct Arithmetic {
   DType dtype;
@@ -24,6 +28,11 @@ struct Arithmetic {
 
   // Combines `values[i]` into `sums[i]`. The two do not overlap.
   void (*combine)(void* sums, const void* values, int64_t count);
+
+  // The same for each of `rows` runs of `values`, which start at `starts[j] * stride`. Meanwhile it
+  // fetches the runs that `starts` names kRowsAhead later, of the `known` that it has.
+  void (*combine_rows)(void* sums, const void* values, const int64_t* starts, int64_t stride,
+                       int64_t rows, int64_t known, int64_t count);
 
   // Turns `sums[i]` into the mean of `hits[i]` values. Null for other reductions.
   void (*divide)(void* sums, const int64_t* hits, int64_t count);

@@ -19,8 +19,6 @@ constexpr int64_t kFewestPlaces = 1024;
 constexpr int64_t kColumns = 1024;
 using Buffer = int64_t[kColumns];
 
-constexpr int64_t kRowsAhead = 32;
-constexpr int64_t kPrefetchedBytes = 512;
 constexpr int64_t kElementsPerThread = 32768;
 
 bool is_scalar(const AlongAxis& places) {
@@ -174,6 +172,11 @@ class RowScatter {
           int64_t entry = starts[group];
           convert_run(scatter_.include_self ? old(group, column, columns) : source(entry++, column),
                       dtype_, sums, arithmetic_.dtype, columns);
+          if (arithmetic_.dtype == dtype_) {
+            arithmetic_.combine_rows(sums, element_at(values_, column, bytes_), sources_ + entry,
+                                     stride_, starts[group + 1] - entry, entries - entry, columns);
+            entry = starts[group + 1];
+          }
           for (; entry < starts[group + 1]; ++entry) {
             fetch(source(std::min(entry + kRowsAhead, entries - 1), column), columns);
             take(sums, source(entry, column), columns);

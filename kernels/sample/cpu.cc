@@ -20,14 +20,10 @@ constexpr int64_t kBlocksPerThread = 48;
 
 int64_t blocks_in(int64_t size) { return (size + kBlock - 1) / kBlock; }
 
-// Calls `body` for each block of `size` logits, on the threads of `team` if there is one.
-template <class Body>
-void for_each_block(const Context* team, int64_t size, const Body& body) {
-  const auto run = [&](Range range) {
-    for (int64_t block = range.begin; block < range.end; ++block) body(block);
-  };
+// Shares the blocks of `size` logits among the threads of `team`, if there is one.
+void share_blocks(const Context* team, int64_t size, FunctionRef<void(Range)> body) {
   const int64_t blocks = blocks_in(size);
-  team != nullptr ? team->parallel_for(blocks, kBlocksPerThread, run) : run({0, blocks, 0});
+  team != nullptr ? team->parallel_for(blocks, kBlocksPerThread, body) : body({0, blocks, 0});
 }
 
 // The entry in which a running sum passes `left`, which becomes what is left on reaching it. It is
@@ -52,8 +48,7 @@ class Candidates {
 
   // Finds the blocks' masses, unless they were given.
   Candidates& weighed() {
-    for_each_block(team_, size_,
-                   [&](int64_t block) { masses_[block] = weigh_block(block, nullptr); });
+    update_masses([&](int64_t block) { return weigh_block(block, nullptr); });
     return *this;
   }
 
@@ -87,6 +82,13 @@ class Candidates {
   }
 
  private:
+  template <class MassOf>
+  void update_masses(const MassOf& mass_of) {
+    share_blocks(team_, size_, [&](Range range) {
+      for (int64_t block = range.begin; block < range.end; ++block) masses_[block] = mass_of(block);
+    });
+  }
+
   double total() const { return std::accumulate(masses_, masses_ + blocks_in(size_), 0.0); }
 
   // Of the logits that equal the floor, those from `ties_end_` on are out.
@@ -106,8 +108,8 @@ class Candidates {
     strictly_.floor = std::nextafter(weighing_.floor, INFINITY);
     ties_end_ = token;
     // A block that is lighter than the token has nothing that outranks it.
-    for_each_block(team_, size_, [&](int64_t block) {
-      masses_[block] = masses_[block] < 0.999F * weight ? 0 : weigh_block(block, nullptr);
+    update_masses([&](int64_t block) {
+      return masses_[block] < 0.999F * weight ? 0 : weigh_block(block, nullptr);
     });
   }
 
@@ -120,27 +122,27 @@ class Candidates {
   const Context* team_;
 };
 
-// The selections that find the best `k` of a row. Its `k`-th peak is a floor that the best all reach,
+// The selections that find the best `k` of a row. Its `k`-th summit is a floor that the best all reach,
 // and usually few others do.
 struct Search {
   Search(const RowSettings& settings, DType dtype, int64_t size)
       : k(settings.top_k < size ? settings.top_k : 1),
-        by_peaks(4 * k * kLogitsPerPeak <= size && size <= INT32_MAX),
+        by_peaks(2 * k <= size / kBlock * kSummitsPerBlock && size <= INT32_MAX),
         in_row(Selection::of_rows(dtype, 1, size, k)),
-        in_peaks(Selection::of_rows(DType::kFloat32, 1, blocks_in(size) * kPeaksPerBlock, k)),
+        in_summits(Selection::of_rows(DType::kFloat32, 1, blocks_in(size) * kSummitsPerBlock, k)),
         in_list(Selection::of_rows(DType::kFloat32, 1, longest_list(k), k)) {}
 
   static int64_t longest_list(int64_t k) { return 2 * k + 32; }
 
   int64_t selecting_bytes() const {
     const int64_t bytes = scratch_bytes(in_row);
-    return by_peaks ? std::max({bytes, scratch_bytes(in_peaks), scratch_bytes(in_list)}) : bytes;
+    return by_peaks ? std::max({bytes, scratch_bytes(in_summits), scratch_bytes(in_list)}) : bytes;
   }
 
   int64_t k;  // With top-k off, the best logit is still wanted.
   bool by_peaks;
   Selection in_row;
-  Selection in_peaks;
+  Selection in_summits;
   Selection in_list;
 };
 
@@ -152,11 +154,12 @@ class RowSampler {
         selecting_(context.scratch<std::byte>(selecting_bytes)),
         best_(context.scratch<float>(most_kept)),
         best_ids_(context.scratch<int64_t>(most_kept)),
-        listed_(context.scratch<float>(Search::longest_list(most_kept) + kLogitsPerPeak)),
-        places_(context.scratch<int32_t>(Search::longest_list(most_kept) + kLogitsPerPeak)),
+        listed_(context.scratch<float>(Search::longest_list(most_kept) + kSummitsPerBlock)),
+        places_(context.scratch<int32_t>(Search::longest_list(most_kept) + kSummitsPerBlock)),
         tops_(context.scratch<float>(blocks_in(size))),
         masses_(context.scratch<float>(blocks_in(size))),
         peaks_(context.scratch<float>(blocks_in(size) * kPeaksPerBlock)),
+        summits_(context.scratch<float>(blocks_in(size) * kSummitsPerBlock)),
         floats_(context.scratch<float>(size)) {}
 
   void sample(Logits logits, const RowSettings& settings, const Context* team, int64_t& id,
@@ -167,13 +170,13 @@ class RowSampler {
     }
     id = -1;
     logprob = NAN;
-    if (!survey(logits, team)) {
+    if (!survey_row(logits, team)) {
       for (int64_t i = 0; i < size_; ++i) {
         if (std::isnan(logits[i])) return;
         floats_[i] = logits[i] == INFINITY ? 0 : -INFINITY;
       }
       logits = {floats_, DType::kFloat32};
-      survey(logits, team);
+      survey_row(logits, team);
     }
     find_best(logits, Search(settings, logits.dtype, size_));
     const float top = logits[best_ids_[0]];
@@ -201,13 +204,12 @@ class RowSampler {
 
  private:
   // The one pass over the whole row. Returns false if a logit is NaN or +inf.
-  bool survey(Logits logits, const Context* team) {
-    for_each_block(team, size_, [&](int64_t block) {
-      const auto [top, mass] =
-          survey_block(logits + block * kBlock, std::min(kBlock, size_ - block * kBlock),
-                       peaks_ + block * kPeaksPerBlock);
-      tops_[block] = top;
-      masses_[block] = mass;
+  bool survey_row(Logits logits, const Context* team) {
+    share_blocks(team, size_, [&](Range blocks) {
+      const int64_t first = blocks.begin;
+      survey(logits + first * kBlock, std::min(blocks.end * kBlock, size_) - first * kBlock,
+             {tops_ + first, masses_ + first, peaks_ + first * kPeaksPerBlock,
+              summits_ + first * kSummitsPerBlock});
     });
     return std::none_of(masses_, masses_ + blocks_in(size_), [](float m) { return std::isnan(m); });
   }
@@ -217,7 +219,7 @@ class RowSampler {
     const int64_t most = search.in_list.length;
     int64_t count = -1;
     if (search.by_peaks) {
-      select(search.in_peaks, peaks_, best_, best_ids_, selecting_);
+      select(search.in_summits, summits_, best_, best_ids_, selecting_);
       count = list_reaching(logits, size_, peaks_, best_[search.k - 1], most, listed_, places_);
     }
     if (count < 0) return select(search.in_row, logits.data, best_, best_ids_, selecting_);
@@ -235,6 +237,7 @@ class RowSampler {
   float* tops_;
   float* masses_;
   float* peaks_;
+  float* summits_;
   float* floats_;
 };
 

@@ -27,15 +27,22 @@ using V = hn::Vec<D>;
 constexpr int64_t kLanes = hn::MaxLanes(D());
 
 constexpr int kBatch = 4;
+constexpr int64_t kBlocksAhead = 6;
 
 // A vector of peaks stands for this many logits.
 constexpr int64_t kStretch = kLanes * kLogitsPerPeak;
 
-// exp(x) counts as 0 below this, where the exponent's bits run out.
-constexpr float kWeightless = -87;
+// exp(x) is exactly 0 from here down, as the exponent's bits run out.
+constexpr float kWeightless = -127 * std::numbers::ln2_v<float>;
+
+// Keeps a NaN, as x86's maximum does with its second operand.
+HWY_INLINE V at_least_weightless(V x) {
+  const V least = hn::Set(D(), kWeightless);
+  return HWY_ARCH_X86 ? hn::Max(least, x) : hn::IfThenElse(hn::Lt(x, least), least, x);
+}
 
 // exp(x) = 2^(n / kSteps) exp(r). Where one shuffle can look up 16 steps, a short polynomial is left.
-constexpr int kSteps = kLanes == 16 ? 16 : 1;
+constexpr int kSteps = HWY_TARGET <= HWY_AVX3 ? 16 : 1;
 constexpr auto kCoefficients = [] {
   if constexpr (kSteps == 16) {
     return std::array{0.500025F, 1.000059F, 1.F};
@@ -45,7 +52,7 @@ constexpr auto kCoefficients = [] {
 }();
 
 // The mantissa of 2^(j / 16), less the bits that j itself leaves there.
-constexpr auto kStepBits = [] {
+[[maybe_unused]] constexpr auto kStepBits = [] {
   std::array<uint32_t, 16> bits{};
   double power = 1;
   for (uint32_t j = 0; j < 16; ++j, power *= 1.0442737824274138) {
@@ -58,7 +65,7 @@ constexpr auto kStepBits = [] {
 // so unlike exp_nonpositive this gives up the last bits, and takes several vectors through each step
 // together so that the steps overlap.
 template <int kVectors>
-HWY_INLINE void add_exp(const V (&x)[kVectors], V* totals) {
+HWY_INLINE void add_exp(const V (&exponents)[kVectors], V (&totals)[kVectors]) {
   const D d;
   const hn::RebindToUnsigned<D> du;
   // Adding this rounds to an integer, and leaves n with the exponent's bias in the low bits.
@@ -68,20 +75,22 @@ HWY_INLINE void add_exp(const V (&x)[kVectors], V* totals) {
   V series[kVectors];
 #pragma GCC unroll 4
   for (int j = 0; j < kVectors; ++j) {
-    const V biased = hn::MulAdd(x[j], hn::Set(d, std::numbers::log2e_v<float> * kSteps), rounder);
+    const V x = at_least_weightless(exponents[j]);
+    const V biased = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<float> * kSteps), rounder);
     const V n = hn::Sub(biased, rounder);
     if constexpr (HWY_NATIVE_FMA) {
-      r[j] = hn::NegMulAdd(n, hn::Set(d, std::numbers::ln2_v<float> / kSteps), x[j]);
+      r[j] = hn::NegMulAdd(n, hn::Set(d, std::numbers::ln2_v<float> / kSteps), x);
     } else {
       r[j] = hn::NegMulAdd(n, hn::Set(d, 0x1.7f7d1cp-20F / kSteps),
-                           hn::NegMulAdd(n, hn::Set(d, 0x1.62e4p-1F / kSteps), x[j]));
+                           hn::NegMulAdd(n, hn::Set(d, 0x1.62e4p-1F / kSteps), x));
     }
     const auto word = hn::BitCast(du, biased);
     auto bits = hn::ShiftLeft<kSteps == 16 ? 19 : 23>(word);
-    if constexpr (kSteps == 16) {
-      const auto step = hn::IndicesFromVec(du, hn::And(word, hn::Set(du, kSteps - 1)));
-      bits = hn::Add(bits, hn::TableLookupLanes(hn::LoadU(du, kStepBits.data()), step));
-    }
+#if HWY_TARGET <= HWY_AVX3
+    // The shuffle reads only the low four bits of an index.
+    const hn::Indices512<uint32_t> step = {word.raw};
+    bits = hn::Add(bits, hn::TableLookupLanes(hn::LoadU(du, kStepBits.data()), step));
+#endif
     power[j] = hn::BitCast(d, bits);
     series[j] = hn::Set(d, kCoefficients[0]);
   }
@@ -93,10 +102,7 @@ HWY_INLINE void add_exp(const V (&x)[kVectors], V* totals) {
     }
   }
 #pragma GCC unroll 4
-  for (int j = 0; j < kVectors; ++j) {
-    const auto counts = hn::Not(hn::Lt(x[j], hn::Set(d, kWeightless)));
-    totals[j] = hn::IfThenElse(counts, hn::MulAdd(series[j], power[j], totals[j]), totals[j]);
-  }
+  for (int j = 0; j < kVectors; ++j) totals[j] = hn::MulAdd(series[j], power[j], totals[j]);
 }
 
 // The logits from `at` on, and -inf beyond `count`.
@@ -131,19 +137,20 @@ HWY_INLINE float sum_weights(const T* logits, int64_t count, float* weights,
   V totals[kBatch] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
   int64_t i = 0;
   for (; weights == nullptr && i + kBatch * kLanes <= count; i += kBatch * kLanes) {
-    prefetch_lines(logits + i, 2 * kBlock * sizeof(T), kBatch * kLanes * sizeof(T));
+    prefetch_lines<2>(logits + i, kBlocksAhead * kBlock * sizeof(T), kBatch * kLanes * sizeof(T));
     V x[kBatch];
 #pragma GCC unroll 4
     for (int j = 0; j < kBatch; ++j) x[j] = exponent(load_dealt(logits + i, j));
     add_exp(x, totals);
   }
+  V total = hn::Add(hn::Add(totals[0], totals[1]), hn::Add(totals[2], totals[3]));
   for (; i < count; i += kLanes) {
-    V weight = hn::Zero(d);
-    add_exp<1>({exponent(load_padded(logits, i, count))}, &weight);
-    if (weights != nullptr) hn::StoreN(weight, d, weights + i, static_cast<size_t>(count - i));
-    totals[0] = hn::Add(totals[0], weight);
+    V weight[] = {hn::Zero(d)};
+    add_exp<1>({exponent(load_padded(logits, i, count))}, weight);
+    if (weights != nullptr) hn::StoreN(weight[0], d, weights + i, static_cast<size_t>(count - i));
+    total = hn::Add(total, weight[0]);
   }
-  return hn::ReduceSum(d, hn::Add(hn::Add(totals[0], totals[1]), hn::Add(totals[2], totals[3])));
+  return hn::ReduceSum(d, total);
 }
 
 template <class Body>
@@ -170,7 +177,7 @@ template <class T>
 HWY_INLINE V peaks_of(const T* logits, int64_t first, int64_t count) {
   V best[kBatch];
   const auto fold = [&](const auto& load) HWY_ATTR {
-#pragma GCC unroll 16
+#pragma GCC unroll 8
     for (int j = 0; j < kLogitsPerPeak; ++j) {
       const V logit = load(j);
       best[j % kBatch] = j < kBatch ? logit : hn::Max(best[j % kBatch], logit);
@@ -184,19 +191,35 @@ HWY_INLINE V peaks_of(const T* logits, int64_t first, int64_t count) {
   return hn::Max(hn::Max(best[0], best[1]), hn::Max(best[2], best[3]));
 }
 
-BlockSurvey survey_block(Logits logits, int64_t count, float* peaks) {
+template <class T>
+HWY_FLATTEN void survey_as(const T* logits, int64_t count, const Survey found) {
   const D d;
-  return visit_logits(logits, [&](const auto* data) HWY_ATTR {
-    V best = hn::Set(d, -FLT_MAX);
-    for (int64_t first = 0; first < kBlock; first += kStretch) {
-      const V own = peaks_of(data, first, count);
-      hn::StoreU(own, d, peaks + first / kLogitsPerPeak);
+  const auto top_of = [&](int64_t block) HWY_ATTR {
+    V best = hn::Neg(hn::Inf(d));
+    for (int64_t first = block * kBlock; first < (block + 1) * kBlock; first += kStretch) {
+      const V own = peaks_of(logits, first, count);
+      hn::StoreU(own, d, found.peaks + first / kLogitsPerPeak);
       best = hn::Max(best, own);
     }
-    const V top = hn::MaxOfLanes(d, best);
-    const auto exponent = [&](V logit) HWY_ATTR { return hn::Sub(logit, top); };
-    return BlockSurvey{hn::GetLane(top), sum_weights(data, count, nullptr, exponent)};
-  });
+    for (int64_t i = 0; i < kSummitsPerBlock; i += kLanes) {
+      hn::StoreU(i == 0 ? best : hn::Neg(hn::Inf(d)), d,
+                 found.summits + block * kSummitsPerBlock + i);
+    }
+    return hn::MaxOfLanes(d, hn::Max(best, hn::Set(d, -FLT_MAX)));
+  };
+  // A top is found a block early, so that no weighing waits for one.
+  V next_top = top_of(0);
+  for (int64_t block = 0, left = count; left > 0; ++block, left -= kBlock) {
+    const V top = next_top;
+    if (left > kBlock) next_top = top_of(block + 1);
+    found.tops[block] = hn::GetLane(top);
+    found.masses[block] = sum_weights(logits + block * kBlock, std::min(left, kBlock), nullptr,
+                                      [&](V logit) HWY_ATTR { return hn::Sub(logit, top); });
+  }
+}
+
+void survey(Logits logits, int64_t count, const Survey& found) {
+  visit_logits(logits, [&](const auto* data) HWY_ATTR { survey_as(data, count, found); });
 }
 
 int64_t list_reaching(Logits logits, int64_t count, const float* peaks, float floor, int64_t most,
@@ -235,15 +258,15 @@ HWY_AFTER_NAMESPACE();
 namespace oploom::kernels::sample {
 
 HWY_EXPORT(weigh);
-HWY_EXPORT(survey_block);
+HWY_EXPORT(survey);
 HWY_EXPORT(list_reaching);
 
 float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weights) {
   return HWY_DYNAMIC_DISPATCH(weigh)(logits, count, weighing, weights);
 }
 
-BlockSurvey survey_block(Logits logits, int64_t count, float* peaks) {
-  return HWY_DYNAMIC_DISPATCH(survey_block)(logits, count, peaks);
+void survey(Logits logits, int64_t count, const Survey& found) {
+  HWY_DYNAMIC_DISPATCH(survey)(logits, count, found);
 }
 
 int64_t list_reaching(Logits logits, int64_t count, const float* peaks, float floor, int64_t most,

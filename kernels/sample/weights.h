@@ -33,19 +33,25 @@ inline constexpr int64_t kBlock = 1024;
 float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weights = nullptr);
 
 // A peak is the largest of this many logits that lie near each other. The last few may be -inf.
-inline constexpr int64_t kLogitsPerPeak = 16;
+inline constexpr int64_t kLogitsPerPeak = 8;
 inline constexpr int64_t kPeaksPerBlock = kBlock / kLogitsPerPeak;
 
-struct BlockSurvey {
-  float top;   // The largest logit, or the lowest finite float.
-  float mass;  // The sum of the weights under that top. NaN if a logit is NaN or +inf.
+// A summit is the largest of some peaks, or -inf. This is also the most lanes that a vector has.
+inline constexpr int64_t kSummitsPerBlock = 16;
+
+// For each block, of which the last may be short.
+struct Survey {
+  float* tops;    // The largest logit, or the lowest finite float.
+  float* masses;  // The sum of the weights under that top. NaN if a logit is NaN or +inf.
+  float* peaks;
+  float* summits;
 };
 
-// Reads a block, which may be short, and writes all of its peaks.
-BlockSurvey survey_block(Logits logits, int64_t count, float* peaks);
+// `count` is above 0.
+void survey(Logits logits, int64_t count, const Survey& found);
 
 // Lists the logits that reach `floor` and their places, in order. Returns how many there are, or -1
-// if that is more than `most`. The lists have room for kLogitsPerPeak more.
+// if that is more than `most`. The lists have room for kSummitsPerBlock more.
 int64_t list_reaching(Logits logits, int64_t count, const float* peaks, float floor, int64_t most,
                       float* listed, int32_t* places);
 

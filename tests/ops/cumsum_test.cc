@@ -1,6 +1,7 @@
 // cumsum's accuracy on long lines, and the layouts and casts that random draws seldom reach.
 #include <cmath>
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "oploom/oploom.h"
@@ -102,6 +103,23 @@ TEST_F(Cumsum, ARowGivesTheSameBitsInAnyBatch) {
       expect_same_bits("the row alone", cumsum(x.as_strided({length}, {1}, row * length), -1),
                        sums.as_strided({length}, {1}, row * length));
     }
+  }
+}
+
+// Otherwise its bits would depend on the order of an addition's operands.
+TEST_F(Cumsum, EveryNaNIsTheSameOne) {
+  for (const Dims& shape :
+       {Dims{90, 4, 1}, Dims{90, 40, 1}, Dims{1, 70'001, 1}, Dims{2, 900, 70}}) {
+    Rng rng(5);
+    const Tensor x = generate(shape, DType::kFloat32, [&](int64_t) {
+      return rng.chance(0.02) ? bit_cast<double>(rng.pick({0x7ffcULL, 0xfffaULL}) << 48)
+                              : rng.pick({1.0, 3e38, -3e38});
+    });
+    std::set<uint32_t> nans;
+    for (const float sum : cumsum(x, 1).to_vector<float>()) {
+      if (std::isnan(sum)) nans.insert(bit_cast<uint32_t>(sum));
+    }
+    EXPECT_EQ(nans.size(), 1);
   }
 }
 
