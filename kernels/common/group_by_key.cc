@@ -10,7 +10,7 @@
 namespace oploom::kernels {
 namespace {
 
-constexpr int64_t kGrain = 16384;
+constexpr int64_t kGrain = 8192;
 
 int bits_for(uint64_t value) { return std::bit_width(value); }
 

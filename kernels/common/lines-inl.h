@@ -78,12 +78,12 @@ struct RowLine {
   }
 };
 
-template <class D>
+template <class D, class Count>
 struct ColumnLines {
   int64_t first;
   int64_t length;
   int64_t stride;
-  size_t columns;
+  Count columns;
 
   template <class T>
   HWY_INLINE void prefetch_next(const T* /*place*/) const {}
@@ -96,7 +96,7 @@ struct ColumnLines {
   template <class Term>
   HWY_INLINE hn::Vec<D> max(const Term& term) const {
     auto greatest = hn::Neg(hn::Inf(D()));
-    each([&](int64_t at, size_t count) HWY_ATTR { greatest = hn::Max(greatest, term(at, count)); });
+    each([&](int64_t at, Count count) HWY_ATTR { greatest = hn::Max(greatest, term(at, count)); });
     return greatest;
   }
 
@@ -106,7 +106,7 @@ struct ColumnLines {
     for (int64_t i = 0; i < length; i += kVectorsPerSum) {
       auto block = hn::Zero(D());
       ColumnLines{first + i * stride, std::min(kVectorsPerSum, length - i), stride, columns}.each(
-          [&](int64_t at, size_t count) HWY_ATTR { block += term(at, count); });
+          [&](int64_t at, Count count) HWY_ATTR { block += term(at, count); });
       total += block;
     }
     return total;
@@ -143,9 +143,14 @@ void for_each_strip(const Context& context, AxisSplit split, T* y,
                      : nullptr;
 
   context.parallel_for(split.outer * strips, grain, [&](Range tasks) HWY_ATTR {
-    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
-      const int64_t column = task % strips * lanes;
-      const int64_t first = task / strips * length * inner + column;
+    int64_t slab = tasks.begin / strips;
+    int64_t column = tasks.begin % strips * lanes;
+    for (int64_t task = tasks.begin; task < tasks.end; ++task, column += lanes) {
+      if (column >= inner) {
+        column = 0;
+        ++slab;
+      }
+      const int64_t first = slab * length * inner + column;
       const auto columns = static_cast<size_t>(std::min(lanes, inner - column));
       T* out = staged ? stages + tasks.part * stage_size : y;
       std::array<const T*, kInputs> in = inputs;
@@ -154,7 +159,11 @@ void for_each_strip(const Context& context, AxisSplit split, T* y,
         copy_strip(inputs[i] + first, inner, stage, lanes, length, columns);
         in[i] = stage;
       }
-      body(ColumnLines<D>{staged ? 0 : first, length, staged ? lanes : inner, columns}, out, in);
+      const auto run = [&]<class Count>(Count count) HWY_ATTR {
+        body(ColumnLines<D, Count>{staged ? 0 : first, length, staged ? lanes : inner, count}, out,
+             in);
+      };
+      column + lanes <= inner ? run(Whole{}) : run(columns);
       if (staged) copy_strip(out, lanes, y + first, inner, length, columns);
     }
   });

@@ -9,7 +9,7 @@
 namespace oploom::kernels {
 namespace {
 
-constexpr int64_t kGrain = 16384;
+constexpr int64_t kGrain = 8192;
 constexpr int64_t kInsertionSortSize = 32;
 constexpr int kMinTopBits = 5;
 constexpr int kMaxDigitBits = 11;

@@ -174,6 +174,8 @@ void gather_rows(const Context& context, const Rows& table, IndexSpan ids, const
 void zero_other_rows(const Context& context, const int64_t* kept, int64_t count,
                      const MutableRows& out) {
   if (out.width == 0 || count == out.count) return;
+  // Stepping over a row that is less than a cache line costs more than clearing it.
+  if (out.row_bytes() <= kCacheLine) count = 0;
   context.parallel_for(out.count, kRowGrainBytes / out.row_bytes(), [&](Range part) {
     HWY_DYNAMIC_DISPATCH(zero_part)(kept, count, out, part);
   });

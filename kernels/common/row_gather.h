@@ -11,7 +11,7 @@ namespace oploom::kernels {
 void gather_rows(const Context& context, const Rows& table, IndexSpan ids, const MutableRows& out,
                  int64_t skip = -1);
 
-// Zeroes every row of `out` but the `count` rows of `kept`, which ascend.
+// Zeroes every row of `out` but the `count` rows of `kept`, which ascend, and perhaps those too.
 void zero_other_rows(const Context& context, const int64_t* kept, int64_t count,
                      const MutableRows& out);
 

@@ -177,15 +177,16 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
     return BlockFold<T, kStep, 1, size_t>(input, kEntriesAhead, 0, width, width)(run, run.first,
                                                                                  run.last);
   }
-  // Rows of several blocks are finished one by one, to read and write each from start to end.
-  const int64_t together = width <= 8 * kLanes ? run.last - run.first : 1;
+  // Rows of several blocks are finished a few at a time, and wide ones singly, to read and write
+  // each from start to end.
   const bool wide = width * static_cast<int64_t>(sizeof(T)) > kWideRowBytes;
+  const int64_t together = width <= 8 * kLanes ? run.last - run.first : wide ? 1 : 8;
   int64_t kept = 0;
   for (int64_t first = run.first; first < run.last; first += together) {
     // In wide rows the same columns of the next segment are far enough ahead.
     const int64_t length = run.segments.start(first + 1) - run.segments.start(first);
     const int64_t ahead = wide ? std::clamp<int64_t>(length, 2, kEntriesAhead / 2) : kEntriesAhead;
-    const int64_t last = first + together;
+    const int64_t last = std::min(first + together, run.last);
     for (int64_t column = 0, columns = 0; column < width; column += columns) {
       const int64_t left = width - column;
       columns = left <= 8 * kLanes ? left : left < 9 * kLanes ? 6 * kLanes : 8 * kLanes;

@@ -20,6 +20,7 @@ LEAST = {"select": 1 << 8, "elements": 1 << 12, "rows": 1 << 15}
 
 _REDUCTIONS = {"sum": "add", "prod": "mul", "mean": "mean", "amin": "amin", "amax": "amax"}
 _BAG_MODES: list[Any] = ["sum", "mean", "max"]
+_UNUSED = torch.empty(0, dtype=torch.int64, device="cpu")
 
 
 def _kernel(name: str) -> Callable[..., Any]:
@@ -121,17 +122,19 @@ def _embedding_bag(
         return NotImplemented
     if not include_last_offset:
         offsets = torch.cat([offsets, offsets.new_tensor([len(ids)])])
+    if offsets.dtype != ids.dtype:
+        offsets = offsets.to(ids.dtype)
     bags = _ops.embedding_bag(
         ids,
         weight,
-        offsets.to(ids.dtype),
+        offsets,
         _BAG_MODES[mode],
         per_id_weights=per_id_weights,
         padding_idx=padding_idx,
         sparse=sparse,
     )
     # The other results only serve PyTorch's own backward pass.
-    return bags, ids.new_empty(0), ids.new_empty(0), ids.new_empty(0)
+    return bags, _UNUSED, _UNUSED, _UNUSED
 
 
 @dataclasses.dataclass(frozen=True)
