@@ -1,5 +1,6 @@
 #include "oploom/kernels/take_along_axis.h"
 
+#include "kernels/common/index_check.h"
 #include "kernels/common/row_gather.h"
 #include "kernels/take_along_axis/take.h"
 
@@ -11,6 +12,20 @@ constexpr int64_t kNarrowestRow = 8;
 
 // A transposed `arr` is worth copying if there is a place for every so many cells.
 constexpr int64_t kCellsPerPlace = 4;
+
+// One index a row of a table, which needs no offsets unless one is negative.
+bool look_up_rows(const Context& context, const Take& take) {
+  const AlongAxis& places = take.places;
+  const int64_t width = row_width(places);
+  if (width == 0 || places.shape.size() != 2 || places.index_strides[0] != 1) return false;
+  const IndexSpan ids(
+      View<const void>{take.indices.data, take.indices.dtype, {places.count()}, {1}});
+  const IndexBounds bounds = index_bounds(context, ids);
+  if (bounds.min < 0 || bounds.max >= places.length) return false;
+  gather_rows(context, {take.arr.data, take.arr.dtype, places.length, width, places.step}, ids,
+              {take.y.data, take.y.dtype, places.count(), width, width});
+  return true;
+}
 
 bool take_rows(const Context& context, const Take& take) {
   const int64_t width = row_width(take.places);
@@ -48,7 +63,7 @@ void cpu(const Context& context, const Args& args) {
   const AlongAxis places =
       along_axis(arr, indices, args.y.as<const void>(), args.axis, args.broadcast, args.wrap);
   const Take take = {places, arr, indices, args.y};
-  for (const auto way : {take_rows, take_slabs, take_lines, take_columns}) {
+  for (const auto way : {look_up_rows, take_rows, take_slabs, take_lines, take_columns}) {
     if (way(context, take)) return;
   }
   take_tiles(context, take);

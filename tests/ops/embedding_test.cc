@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "oploom/oploom.h"
+#include "oploom/testing/op_test.h"
+#include "oploom/testing/rng.h"
 #include "oploom/testing/tensors.h"
 
 namespace oploom::testing {
@@ -37,6 +39,20 @@ TEST(EmbeddingGradient, LeavesThePaddingOutAtAnySize) {
     EXPECT_THAT(to_doubles(SelectedRows(rows).rows()), ElementsAre(1));
     for (const Tensor& table : {rows, gradient(2, count, full({}, 1), 0, /*sparse=*/false)}) {
       EXPECT_THAT(to_doubles(table), ElementsAre(0, count / 2));
+    }
+  }
+}
+
+TEST(EmbeddingGradient, OfASmallTableOfNarrowRowsIsTheReferences) {
+  Rng rng(0);
+  for (const int64_t width : {0, 3, 8, 13, 16}) {
+    for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+      const Tensor ids = generate({17'001}, DType::kInt32, [&](int64_t) { return rng.below(90); });
+      const Tensor upstream =
+          generate({17'001, width}, dtype, [&](int64_t) { return rng.below(9); });
+      OpTest::check_output("embedding_dense_grad",
+                           {{"ids", ids}, {"y_grad", upstream}, {"height", 91}, {"padding_idx", 5}},
+                           {});
     }
   }
 }

@@ -85,6 +85,7 @@ void check_takes(const Dims& shape, int axis, const Dims& index_shape, bool broa
 
 TEST_F(Indexing, TakesStripsOfColumns) { check_takes({2, 70, 330}, 1, {2, 23, 301}, false); }
 TEST_F(Indexing, TakesPackedStripsOfColumns) { check_takes({140, 512}, 0, {71, 512}); }
+TEST_F(Indexing, TakesNarrowRows) { check_takes({300, 3}, 0, {9001, 1}); }
 TEST_F(Indexing, TakesFromASmallTableByShuffles) { check_takes({21}, 0, {40001}); }
 TEST_F(Indexing, TakesFromFewRowsByShuffles) { check_takes({2, 3, 1111}, 1, {2, 4, 1111}); }
 

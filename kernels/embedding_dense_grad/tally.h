@@ -1,0 +1,16 @@
+// The gradient of a small table of narrow rows, where grouping the ids would cost more than adding.
+#pragma once
+
+#include "kernels/common/index_span.h"
+#include "kernels/common/rows.h"
+
+namespace oploom::kernels::embedding_dense_grad {
+
+bool suits_tally(int64_t ids, const MutableRows& table);
+
+// Cuts the ids, which have been checked, into chunks by the shapes alone. Each chunk's rows are added
+// in order into a table of its own, 256 terms of a row at a time, and then those tables in order.
+void tally(const Context& context, IndexSpan ids, const Rows& source, int64_t padding,
+           const MutableRows& table);
+
+}  // namespace oploom::kernels::embedding_dense_grad
