@@ -116,13 +116,14 @@ def _embedding_bag(
     include_last_offset: bool,
     padding_idx: int | None,
 ) -> Any:
-    if weight.ndim != 2 or offsets.ndim != 1 or ids.numel() * weight.shape[1] < LEAST["rows"]:
+    count = ids.numel()
+    if count * weight.shape[1] < LEAST["rows"]:
         return NotImplemented
     if scale_grad_by_freq or (per_id_weights is not None and mode != 0):
         return NotImplemented
     if not include_last_offset:
-        offsets = torch.cat([offsets, offsets.new_tensor([len(ids)])])
-    if offsets.dtype != ids.dtype:
+        offsets = torch.constant_pad_nd(offsets, (0, 1), count)
+    if offsets.dtype is not ids.dtype:
         offsets = offsets.to(ids.dtype)
     bags = _ops.embedding_bag(
         ids,

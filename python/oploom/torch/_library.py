@@ -144,11 +144,14 @@ class TorchOp:
         _LIBRARY.impl(name, self._autograd, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
 
     def _below_autograd(self, keys: Any, args: Sequence[Any]) -> Any:
-        keys &= _AFTER_AUTOGRAD
-        if keys.highestPriorityTypeId() in _DEVICES:
+        if keys.raw_repr() in _plain_keys:
+            return self.kernel(*args)
+        below = keys & _AFTER_AUTOGRAD
+        if below.highestPriorityTypeId() in _DEVICES:
+            _plain_keys.add(keys.raw_repr())
             return self.kernel(*args)
         with torch._C._AutoDispatchBelowAutograd():
-            return self.op.redispatch(keys, *args)
+            return self.op.redispatch(below, *args)
 
     def _autograd(self, keys: Any, *args: Any) -> Any:
         wanted = 0
@@ -164,6 +167,8 @@ class TorchOp:
 
 _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 _DEVICES = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
+# The sets of dispatch keys seen to have only a device below autograd. Asking takes a microsecond.
+_plain_keys: set[int] = set()
 
 registered: dict[str, TorchOp] = {}
 

@@ -1,6 +1,6 @@
 """Tensors and dtypes between PyTorch and oploom, with no regard for either's autograd."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,11 +11,14 @@ from oploom._dtype import DType
 TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype) for dtype in DType}
 _DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+_COMMON = frozenset([*_PLAIN, bool, int, float, type(None)])
 
 
-def are_plain(values: Iterable[Any]) -> bool:
+def are_plain(values: Sequence[Any]) -> bool:
     """Whether none is a subclass of tensor, such as those that torch.compile traces with."""
-    return all([type(x) in _PLAIN for x in values if isinstance(x, torch.Tensor)])
+    return _COMMON.issuperset(map(type, values)) or all(
+        type(x) in _PLAIN for x in values if isinstance(x, torch.Tensor)
+    )
 
 
 def from_torch(value: Any) -> Any:
