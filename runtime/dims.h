@@ -57,6 +57,14 @@ class Dims {
   int size_ = 0;
 };
 
+// For a `value` that is not negative.
+OPLOOM_HOST_DEVICE constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+OPLOOM_HOST_DEVICE constexpr int64_t round_up(int64_t value, int64_t multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
 // The strides, in elements, of a row-major array.
 inline Dims contiguous_strides(const Dims& shape) {
   Dims strides = shape;

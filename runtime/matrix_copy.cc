@@ -1,6 +1,7 @@
 #include "oploom/runtime/matrix_copy.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -20,12 +21,12 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // Transposes a square of one vector a side: each round of interleaving rotates an element's
 // (vector, lane) number by one bit.
-template <class D, class T>
-HWY_INLINE void transpose_square(D d, const T* from, int64_t from_pitch, T* to, int64_t to_pitch) {
+template <class D, class Column, class Row>
+HWY_INLINE void transpose_square(D d, const Column& column_at, const Row& row_at) {
   constexpr int kSide = hn::MaxLanes(D());
   hn::Vec<D> square[kSide];
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) square[i] = hn::LoadU(d, from + i * from_pitch);
+  for (int i = 0; i < kSide; ++i) square[i] = hn::LoadU(d, column_at(i));
 #pragma GCC unroll 4
   for (int round = 1; round < kSide; round *= 2) {
     hn::Vec<D> next[kSide];
@@ -38,34 +39,105 @@ HWY_INLINE void transpose_square(D d, const T* from, int64_t from_pitch, T* to, 
     for (int i = 0; i < kSide; ++i) square[i] = next[i];
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) hn::StoreU(square[i], d, to + i * to_pitch);
+  for (int i = 0; i < kSide; ++i) hn::StoreU(square[i], d, row_at(i));
+}
+
+// Gives the start of line `first + i`, for lines that are a pitch apart or have a table of offsets.
+template <class T>
+HWY_INLINE auto lines_from(T* data, int64_t pitch, int64_t first) {
+  return [start = data + first * pitch, pitch](int i) { return start + i * pitch; };
+}
+template <class T>
+HWY_INLINE auto lines_from(T* data, const int64_t* offsets, int64_t first) {
+  return [data, own = offsets + first](int i) { return data + own[i]; };
 }
 
 // `from` has contiguous columns and `to` contiguous rows; both extents are at least 4. The last
-// square on each side overlaps its neighbour instead of being masked.
-template <int kMostLanes, class T>
-void transpose(const T* from, int64_t from_pitch, T* to, int64_t to_pitch, int64_t rows,
-               int64_t columns) {
+// square on each side overlaps its neighbour instead of being masked. Lines that `collide` in the
+// cache are walked diagonally, so that consecutive squares fall into different sets.
+template <int kMostLanes, class T, class Lines>
+void transpose(const T* from, Lines from_columns, T* to, Lines to_rows, int64_t rows,
+               int64_t columns, bool collide) {
   // Interleaving across 128-bit halves is slow before AVX-512.
   using D =
       hn::CappedTag<T, std::min<size_t>(kMostLanes, (HWY_MAX_BYTES < 64 ? 16 : 64) / sizeof(T))>;
   constexpr int kSide = hn::MaxLanes(D());
   if constexpr (kSide > 4) {
     if (std::min(rows, columns) < kSide) {
-      return transpose<kSide / 2>(from, from_pitch, to, to_pitch, rows, columns);
+      return transpose<kSide / 2>(from, from_columns, to, to_rows, rows, columns, collide);
     }
   }
   // The shorter side is the inner loop, so that cache lines are finished while they are near.
   const bool rows_inside = rows <= columns;
   const int64_t longer = std::max(rows, columns);
   const int64_t shorter = std::min(rows, columns);
-  for (int64_t i = 0; i < longer; i += kSide) {
-    for (int64_t j = 0; j < shorter; j += kSide) {
+  const int64_t skew = collide && kSide * sizeof(T) >= 32 ? kSide : 0;
+  for (int64_t first = 0; first < longer; first += kSide) {
+    for (int64_t i = first, j = 0; j < shorter; j += kSide, i = i + skew < longer ? i + skew : 0) {
       const int64_t row = std::min(rows_inside ? j : i, rows - kSide);
       const int64_t column = std::min(rows_inside ? i : j, columns - kSide);
-      transpose_square(D(), from + column * from_pitch + row, from_pitch,
-                       to + row * to_pitch + column, to_pitch);
+      transpose_square(D(), lines_from(from + row, from_columns, column),
+                       lines_from(to + column, to_rows, row));
     }
+  }
+}
+
+// Two-vector shuffles regroup up to this many interleaved lines. They are quick only in AVX-512.
+template <class T>
+constexpr int kMostWays = HWY_MAX_BYTES == 64 && sizeof(T) > 1
+                              ? std::min(HWY_LANES(T) - 1, size_t{8})
+                              : 0;
+
+// For each lane of each regrouped vector, which of the `kWays` vectors' elements it takes.
+template <class T, int kWays, bool kInterleave>
+constexpr auto kSources = [] {
+  constexpr int kLanes = HWY_LANES(T);
+  std::array<T, size_t{kWays} * kLanes> sources{};
+  for (int i = 0; i < kWays * kLanes; ++i) {
+    sources[i] = kInterleave ? i % kWays * kLanes + i / kWays : i % kLanes * kWays + i / kLanes;
+  }
+  return sources;
+}();
+
+// Interleaves `kWays` lines of `length` that are `pitch` apart, or takes the first `lines` out of as
+// many interleaved ones. `length` is at least a vector.
+template <int kWays, bool kInterleave, class T>
+HWY_NOINLINE void regroup_ways(const T* from, T* to, int64_t pitch, int64_t lines, int64_t length) {
+  const hn::ScalableTag<T> d;
+  constexpr int kLanes = HWY_LANES(T);
+  for (int64_t first = 0; first < length; first += kLanes) {
+    const int64_t at = std::min(first, length - kLanes);
+    hn::Vec<decltype(d)> given[kWays];
+#pragma GCC unroll 8
+    for (int i = 0; i < kWays; ++i) {
+      given[i] = hn::LoadU(d, from + (kInterleave ? i * pitch + at : at * kWays + i * kLanes));
+    }
+#pragma GCC unroll 8
+    for (int line = 0; line < kWays; ++line) {
+      if (!kInterleave && line == lines) break;
+      const auto source = hn::LoadU(d, kSources<T, kWays, kInterleave>.data() + line * kLanes);
+      const auto lanes = hn::IndicesFromVec(d, hn::And(source, hn::Set(d, 2 * kLanes - 1)));
+      auto taken = hn::TwoTablesLookupLanes(d, given[0], given[1], lanes);
+#pragma GCC unroll 4
+      for (int i = 2; i < kWays; i += 2) {
+        taken = hn::IfThenElse(
+            hn::Lt(source, hn::Set(d, i * kLanes)), taken,
+            hn::TwoTablesLookupLanes(d, given[i], given[std::min(i + 1, kWays - 1)], lanes));
+      }
+      hn::StoreU(taken, d, to + (kInterleave ? at * kWays + line * kLanes : line * pitch + at));
+    }
+  }
+}
+
+// Returns false if there are too few or too many `ways`.
+template <bool kInterleave, int kWays = 2, class T>
+bool regroup(int64_t ways, const T* from, T* to, int64_t pitch, int64_t lines, int64_t length) {
+  if constexpr (kWays > kMostWays<T>) {
+    return false;
+  } else {
+    if (ways != kWays) return regroup<kInterleave, kWays + 1>(ways, from, to, pitch, lines, length);
+    regroup_ways<kWays, kInterleave>(from, to, pitch, lines, length);
+    return true;
   }
 }
 
@@ -89,6 +161,8 @@ HWY_INLINE void copy_row(const T* from, int64_t from_step, T* to, int64_t to_ste
         const auto lower = hn::LoadU(d, from + 2 * i);
         hn::StoreU(hn::ConcatEven(d, hn::LoadU(d, from + 2 * i + kLanes), lower), d, to + i);
       }
+    } else if (count > kLanes && regroup<false>(from_step, from, to, 0, 1, count - 1)) {
+      i = count - 1;
     } else if (from_step == 0) {
       const auto same = hn::Set(d, *from);
       for (; i + kLanes < count; i += kLanes) hn::StoreU(same, d, to + i);
@@ -109,9 +183,21 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
   };
   if (std::abs(target.row) < std::abs(target.column)) flip();
   const bool fills_vectors = source.column == 0 && columns >= int64_t{HWY_LANES(T)};
-  if (source.row == 1 && source.column != 1 && !fills_vectors && target.column == 1 &&
-      std::min(rows, columns) >= 4) {
-    return transpose<16>(from, source.column, to, target.row, rows, columns);
+  if (source.row == 1 && source.column != 1 && !fills_vectors && target.column == 1) {
+    constexpr int64_t kLanes = HWY_LANES(T);
+    if (target.row == columns && rows >= kLanes &&
+        regroup<true>(columns, from, to, source.column, columns, rows)) {
+      return;
+    }
+    if (source.column == rows && columns >= kLanes &&
+        regroup<false>(rows, from, to, target.row, rows, columns)) {
+      return;
+    }
+    if (std::min(rows, columns) >= kLeastTransposed) {
+      const bool collide =
+          lines_collide(source.column, sizeof(T)) || lines_collide(target.row, sizeof(T));
+      return transpose<16>(from, source.column, to, target.row, rows, columns, collide);
+    }
   }
   if (columns < (source.column == 1 || fills_vectors ? 4 : 16) && rows > columns) flip();
   // Where rows share cache lines, they take turns over a span that stays in cache.
@@ -134,6 +220,14 @@ void copy_any_matrix(const void* from, MatrixStrides source, void* to, MatrixStr
   });
 }
 
+void transpose_any_lines(const void* from, const int64_t* columns_at, void* to,
+                         const int64_t* rows_at, int64_t rows, int64_t columns, int64_t item_size) {
+  visit_size(item_size, [&]<class T>(T) {
+    transpose<16>(static_cast<const T*>(from), columns_at, static_cast<T*>(to), rows_at, rows,
+                  columns, false);
+  });
+}
+
 }  // namespace
 }  // namespace oploom::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -142,12 +236,19 @@ HWY_AFTER_NAMESPACE();
 namespace oploom {
 
 HWY_EXPORT(copy_any_matrix);
+HWY_EXPORT(transpose_any_lines);
 
 void copy_matrix(const void* from, MatrixStrides from_strides, void* to, MatrixStrides to_strides,
                  int64_t rows, int64_t columns, int64_t item_size) {
   if (rows == 0 || columns == 0) return;
   HWY_DYNAMIC_DISPATCH(copy_any_matrix)(from, from_strides, to, to_strides, rows, columns,
                                         item_size);
+}
+
+void transpose_lines(const void* from, std::span<const int64_t> columns_at, void* to,
+                     std::span<const int64_t> rows_at, int64_t item_size) {
+  HWY_DYNAMIC_DISPATCH(transpose_any_lines)(from, columns_at.data(), to, rows_at.data(),
+                                            std::ssize(rows_at), std::ssize(columns_at), item_size);
 }
 
 }  // namespace oploom

@@ -28,7 +28,7 @@ kernel:
   backends: [reference, cpu, cuda]
   dispatch: {T: none}
   scratch: >-
-    On the CPU, up to 112 KB a thread, or 600 KB for transposed lines; a total for every 8 rows or
+    On the CPU, up to 310 KB a thread, or 600 KB for transposed lines; a total for every 32 rows or
     more of a line that threads share; and at worst a copy of an input that is both permuted and
     cast. On a GPU, a total for each tile, and a copy of an input that is strided or cast.
 grad:

@@ -32,6 +32,32 @@ TEST(Tensor, CopiesBetweenAnyStrides) {
   }
 }
 
+// Few interleaved lines, lines that collide in the cache, short axes that are joined, and steps.
+TEST(Tensor, CopiesEveryKindOfTransposition) {
+  std::vector<Dims> shapes = {{300, 512},   {512, 270},       {700, 41, 3}, {10, 333, 2},
+                              {2, 311, 55}, {3, 2, 70, 2, 5}, {3, 90, 2}};
+  for (int64_t ways = 2; ways <= 9; ++ways) shapes.insert(shapes.end(), {{ways, 75}, {75, ways}});
+  for (const Dims& shape : shapes) {
+    Dims strides = shape;
+    for (int axis = 0; axis < shape.size(); ++axis) strides[axis] = shape.product(0, axis);
+    for (const DType dtype : {DType::kInt8, DType::kInt16, DType::kFloat32, DType::kInt64}) {
+      const Tensor all = counting({shape.product()}, dtype);
+      const int64_t step = shape[0];
+      for (const Tensor& from : {all.as_strided(shape, strides),
+                                 all.as_strided({all.size() / step}, {step}, step - 1)}) {
+        const Tensor copy = from.contiguous();
+        visit_dtype(dtype, [&]<class T>(T) {
+          const View<const T> view = from.view().as<const T>();
+          for (int64_t i = 0; i < view.size(); ++i) {
+            ASSERT_EQ(convert<int>(copy.data<T>()[i]), convert<int>(view.at(i)))
+                << concat(shape, " of ", dtype);
+          }
+        });
+      }
+    }
+  }
+}
+
 template <class... Args>
 constexpr bool kJoinsAsText = requires(Args... args) { oploom::concat(args...); };
 

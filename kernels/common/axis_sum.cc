@@ -187,7 +187,7 @@ HWY_NOINLINE void run_tasks(const SumPass& pass, int64_t blocks, Range tasks) {
 }
 
 void run_sum_pass(const Context& context, const SumPass& pass) {
-  const int64_t blocks = (pass.inner - 1) / kBlockWidth + 1;
+  const int64_t blocks = ceil_div(pass.inner, kBlockWidth);
   // However few its elements, a task costs about as much as this many.
   constexpr int64_t kOverhead = 32;
   const int64_t task_items =

@@ -132,7 +132,7 @@ void for_each_strip(const Context& context, AxisSplit split, T* y,
   const auto lanes = static_cast<int64_t>(hn::Lanes(D()));
   const int64_t length = split.length;
   const int64_t inner = split.inner;
-  const int64_t strips = (inner - 1) / lanes + 1;
+  const int64_t strips = ceil_div(inner, lanes);
   const int64_t grain = kVectorsPerThread / length;
 
   // Rows a large power of two apart evict each other from the cache between passes, so their strips

@@ -10,11 +10,10 @@
 #include <hwy/highway.h>
 
 #include "kernels/common/order_key.h"
+#include "kernels/common/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // Bits is the unsigned type of the dtype's size.
 template <class Bits>
@@ -46,6 +45,26 @@ class KeyReader {
   // Reads `count` elements only. The other lanes get arbitrary keys.
   HWY_INLINE V keys(const Bits* from, int64_t count) const {
     return to_keys(aligned(hn::LoadN(Narrow(), from, count)));
+  }
+
+  HWY_INLINE V keys(const Bits* from, Whole /*count*/) const { return keys(from); }
+
+  // Stores the elements that `keys` were made from. Returns false if one may differ from its original:
+  // a float's key keeps neither the sign of a zero nor the bits of a NaN.
+  HWY_INLINE bool store_values(V keys, Bits* to) const {
+    const V number = hn::Xor(keys, flip_);
+    const V lowest = hn::Set(D(), hwy::LimitsMin<Key>());
+    const V bits = hn::MaskedSubOr(number, hn::Lt(number, negative_below_), lowest, number);
+    const hn::RebindToUnsigned<D> du;
+    if constexpr (kShift == 0) {
+      hn::StoreU(hn::BitCast(du, bits), du, to);
+    } else {
+      hn::StoreU(hn::TruncateTo(Narrow(), hn::ShiftRight<kShift>(hn::BitCast(du, bits))), Narrow(),
+                 to);
+    }
+    const auto is_float = hn::Gt(magnitude_, hn::Zero(D()));
+    return hn::AllFalse(
+        D(), hn::And(is_float, hn::Or(hn::Eq(number, hn::Zero(D())), hn::Gt(number, infinity_))));
   }
 
   // The best key in each lane, among the vectors at from, from + stride, ... before `end`.

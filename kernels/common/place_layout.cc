@@ -19,8 +19,6 @@ constexpr int64_t kNarrowestBlock = 64;
 // Rows a multiple of this apart crowd into a few of the cache's sets.
 constexpr int64_t kCollidingBytes = 512;
 
-int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 }  // namespace
 
 View<const void> unstretched(const View<const void>& view) {

@@ -183,9 +183,9 @@ PlaceWalk::PlaceWalk(const AlongAxis& places, const View<const void>& indices,
     if (growing) {
       const bool whole = extent <= largest_tile && extent * tile_size_ <= largest_tile;
       block = whole ? extent : largest_tile / tile_size_;
-      count = whole ? 1 : (extent + block - 1) / block;
+      count = whole ? 1 : ceil_div(extent, block);
       // Tiles of about one size share out evenly among threads.
-      if (count > 1) block = std::min(block, ((extent - 1) / count / 16 + 1) * 16);
+      if (count > 1) block = std::min(block, round_up(ceil_div(extent, count), 16));
       last_size = (extent - (count - 1) * block) * tile_size_;
       repeat(cell_pattern_, tile_size_, block, places.arr_strides[i], one_line_, 0);
       repeat(index_pattern_, tile_size_, block, index_stride, consecutive_indices_, 1);
@@ -314,9 +314,9 @@ int64_t strip_width(const Context& context, const AlongAxis& places) {
   const int64_t columns = places.shape.product(places.axis + 1);
   const int threads = context.parts(places.size(), kPlacesPerThread);
   if (threads == 1 || columns < 2 * kNarrowestStrip) return kPlacesPerTile;
-  const int64_t strips = ((columns - 1) / (threads * kPlacesPerTile) + 1) * threads;
-  const int64_t share = (columns - 1) / strips + 1;
-  return std::max(kNarrowestStrip, (share + 15) / 16 * 16);  // In whole cache lines of floats.
+  const int64_t strips = ceil_div(columns, threads * kPlacesPerTile) * threads;
+  const int64_t share = ceil_div(columns, strips);
+  return std::max(kNarrowestStrip, round_up(share, 16));  // In whole cache lines of floats.
 }
 
 int64_t* cells_of(const Context& context, AlongAxis places, const View<const void>& indices) {

@@ -37,7 +37,7 @@ void sort_items(Item* items, int64_t count, const Context* team) {
     return count * std::min<int64_t>(piece, pieces) / pieces;
   };
   for (int64_t span = std::bit_ceil(static_cast<unsigned>(pieces)); span > 0; span /= 2) {
-    team->parallel_for((pieces + span - 1) / span, 1, [&](Range range) {
+    team->parallel_for(ceil_div(pieces, span), 1, [&](Range range) {
       for (int64_t i = range.begin; i < range.end; ++i) {
         const int64_t first = start(i * span);
         const int64_t size = start((i + 1) * span) - first;

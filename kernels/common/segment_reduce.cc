@@ -30,7 +30,7 @@ class Reducer {
     widen_weights();
     const bool may_be_long = segments.offsets != nullptr || segments.length > kSegmentChunk;
     if (may_be_long && input_.entries > kSegmentChunk) {
-      windows_ = (input_.entries + kSegmentChunk - 1) / kSegmentChunk;
+      windows_ = ceil_div(input_.entries, kSegmentChunk);
       partials_ = context.scratch<char>(2 * windows_ * widened_bytes_);
       kept_ = context.scratch<int64_t>(2 * windows_);
       long_segments_ = context.scratch<int64_t>(windows_);

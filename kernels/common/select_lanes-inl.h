@@ -15,6 +15,7 @@
 #include "kernels/common/order_key-inl.h"
 #include "kernels/common/prefetch.h"
 #include "kernels/common/select_plan.h"
+#include "kernels/common/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
@@ -42,28 +43,118 @@ HWY_INLINE void insert_key(D d, hn::Vec<D> key, hn::Vec<D> place, int64_t filled
   }
 }
 
-// Inserts elements [begin, end) of `lines` lines, which lie side by side in rows `pitch` apart.
+// Elements [begin, end) of `lines` lines, which lie side by side in rows `pitch` apart.
+template <class Bits>
+struct LaneRows {
+  const Bits* data;
+  int64_t pitch;
+  int64_t lines;
+  int64_t begin;
+  int64_t end;
+};
+
 // Meanwhile it prefetches a like part of the block of whole lines at `upcoming`, unless that is null.
 template <class Bits, class Key>
-HWY_NOINLINE void insert_rows(const KeyReader<Bits>& shared_reader, const Bits* rows, int64_t pitch,
-                              int64_t lines, int64_t begin, int64_t end, int64_t k, Key* keys,
-                              Key* places, const Bits* upcoming = nullptr) {
+HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
+                                          const LaneRows<Bits> rows, int64_t k, Key* keys,
+                                          Key* places, const Bits* upcoming) {
   const KeyReader<Bits> reader = shared_reader;
   const hn::ScalableTag<Key> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   // From here on, so few elements get in that testing for them is cheaper than inserting.
   const int64_t settled = kLanes * (k + 8);
-  for (int64_t i = begin; i < end; ++i, rows += pitch) {
+  const int64_t bytes = rows.lines * sizeof(Bits);
+  const Bits* row = rows.data;
+  for (int64_t i = rows.begin; i < rows.end; ++i, row += rows.pitch) {
     const auto place = hn::Set(d, static_cast<Key>(i));
     const int64_t filled = std::min(i, k);
-    if (upcoming != nullptr)
-      prefetch_lines(upcoming, i * lines * sizeof(Bits), lines * sizeof(Bits));
-    for (int64_t line = 0; line < lines; line += kLanes) {
-      const auto key = reader.keys(rows + line);
+    if (upcoming != nullptr) prefetch_lines(upcoming, i * bytes, bytes);
+    for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {
+      const auto key = reader.keys(row + line, count);
       Key* best = keys + line * k;
-      if (i > settled && hn::AllFalse(d, hn::Gt(key, hn::Load(d, best + (k - 1) * kLanes))))
-        continue;
+      if (i > settled && hn::AllFalse(d, hn::Gt(key, hn::Load(d, best + (k - 1) * kLanes)))) return;
       insert_key(d, key, place, filled, k, best, places + line * k);
+    });
+  }
+}
+
+// The same for the best one or two, which stay in registers for several rows.
+template <int kBest, class Bits, class Key>
+HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
+                                          const LaneRows<Bits> rows, Key* keys, Key* places,
+                                          const Bits* upcoming) {
+  const KeyReader<Bits> reader = shared_reader;
+  const hn::ScalableTag<Key> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  // The hardware follows only so many rows that are far apart.
+  const int64_t together = rows.pitch <= LanePlan::kMostStagedLines ? LanePlan::kStagedDepth : 8;
+  for (int64_t begin = rows.begin; begin < rows.end; begin += together) {
+    const int64_t end = std::min(begin + together, rows.end);
+    for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {
+      const Bits* row = rows.data + (begin - rows.begin) * rows.pitch + line;
+      Key* own_keys = keys + line * kBest;
+      Key* own_places = places + line * kBest;
+      hn::Vec<decltype(d)> best[2];
+      hn::Vec<decltype(d)> at[2];
+      int64_t i = begin;
+      if (begin == 0) {
+        best[0] = reader.keys(row, count);
+        at[0] = hn::Zero(d);
+        // The lowest key, so that the second element takes its place whatever it is.
+        best[1] = hn::Set(d, hwy::LimitsMin<Key>());
+        at[1] = hn::Set(d, 1);
+        row += rows.pitch;
+        ++i;
+      } else {
+        for (int j = 0; j < kBest; ++j) {
+          best[j] = hn::Load(d, own_keys + j * kLanes);
+          at[j] = hn::Load(d, own_places + j * kLanes);
+        }
+      }
+      for (auto place = hn::Set(d, static_cast<Key>(i)); i < end; ++i, row += rows.pitch) {
+        if (upcoming != nullptr)
+          prefetch_lines(upcoming, (i * rows.lines + line) * sizeof(Bits), 1);
+        const auto key = reader.keys(row, count);
+        const auto first = hn::Gt(key, best[0]);
+        if constexpr (kBest == 2) {
+          at[1] = hn::IfThenElse(first, at[0], hn::IfThenElse(hn::Gt(key, best[1]), place, at[1]));
+          best[1] = hn::Max(best[1], hn::Min(best[0], key));
+        }
+        at[0] = hn::IfThenElse(first, place, at[0]);
+        best[0] = hn::Max(best[0], key);
+        place = hn::Add(place, hn::Set(d, 1));
+      }
+      for (int j = 0; j < kBest; ++j) {
+        hn::Store(best[j], d, own_keys + j * kLanes);
+        hn::Store(at[j], d, own_places + j * kLanes);
+      }
+    });
+  }
+}
+
+// Writes the results of `lines` lines as `k` rows `pitch` apart, in whole vectors.
+template <class Bits, class Key>
+HWY_NOINLINE void write_lanes(const KeyReader<Bits>& shared_reader, const Key* keys,
+                              const Key* places, int64_t lines, int64_t k, const Bits* input,
+                              MatrixStrides in, Bits* values, int64_t* indices, int64_t pitch) {
+  const KeyReader<Bits> reader = shared_reader;
+  const hn::ScalableTag<Key> d;
+  const hn::ScalableTag<int64_t> wide;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  for (int64_t line = 0; line < lines; line += kLanes) {
+    for (int64_t to = line; to < line + k * pitch; to += pitch, keys += kLanes, places += kLanes) {
+      const auto place = hn::Load(d, places);
+      if constexpr (sizeof(Key) == sizeof(int64_t)) {
+        hn::StoreU(place, wide, indices + to);
+      } else {
+        hn::StoreU(hn::PromoteLowerTo(wide, place), wide, indices + to);
+        hn::StoreU(hn::PromoteUpperTo(wide, place), wide, indices + to + kLanes / 2);
+      }
+      if (reader.store_values(hn::Load(d, keys), values + to)) continue;
+      for (int64_t lane = 0; lane < std::min(kLanes, lines - line); ++lane) {
+        std::memcpy(values + to + lane, input + (line + lane) * in.row + places[lane] * in.column,
+                    sizeof(Bits));
+      }
     }
   }
 }
@@ -78,41 +169,45 @@ void select_by_lanes(const Selection& s, const Bits* input, Bits* values, int64_
   auto* keys = reinterpret_cast<Key*>(scratch + plan.keys);
   auto* places = reinterpret_cast<Key*>(scratch + plan.places);
   auto* tile = reinterpret_cast<Bits*>(scratch + plan.tile);
+  auto* staged_values = reinterpret_cast<Bits*>(scratch + plan.values);
+  auto* staged_indices = reinterpret_cast<int64_t*>(scratch + plan.indices);
   const int64_t k = s.k;
   const MatrixStrides in = s.input;
   const MatrixStrides out = s.output;
 
-  for (int64_t first = 0, lines = 0; first < s.lines; first += lines) {
+  const auto insert = [&](const LaneRows<Bits>& rows, const Bits* upcoming) HWY_ATTR {
+    if (k == 1) return insert_rows<1>(reader, rows, keys, places, upcoming);
+    if (k == 2) return insert_rows<2>(reader, rows, keys, places, upcoming);
+    insert_rows(reader, rows, k, keys, places, upcoming);
+  };
+
+  for (int64_t first = 0; first < s.lines; first += plan.strip) {
     const Bits* from = input + first * in.row;
-    lines = std::min(plan.strip, s.lines - first);
-    if (in.row == 1 && lines >= kLanes && (lines % kLanes == 0 || lines > LanePlan::kStagedLines)) {
-      lines -= lines % kLanes;
-      insert_rows(reader, from, in.column, lines, 0, s.length, k, keys, places);
+    const int64_t lines = std::min(plan.strip, s.lines - first);
+    if (in.row == 1) {
+      insert({from, in.column, lines, 0, s.length}, nullptr);
     } else {
       const bool dense = in.column == 1 && in.row == s.length && first + lines < s.lines;
-      const Bits* upcoming = dense ? from + lines * in.row : nullptr;
       for (int64_t i = 0; i < s.length; i += LanePlan::kStagedDepth) {
         const int64_t depth = std::min(LanePlan::kStagedDepth, s.length - i);
-        copy_matrix(from + i * in.column, in, tile, {1, LanePlan::kStagedLines}, lines, depth,
-                    sizeof(Bits));
-        insert_rows(reader, tile, LanePlan::kStagedLines, lines, i, i + depth, k, keys, places,
-                    upcoming);
+        copy_matrix(from + i * in.column, in, tile, {1, plan.strip}, lines, depth, sizeof(Bits));
+        insert({tile, plan.strip, lines, i, i + depth}, dense ? from + lines * in.row : nullptr);
       }
     }
 
-    for (int64_t vector = 0; vector < lines; vector += kLanes) {
-      const int64_t lanes = std::min(kLanes, lines - vector);
-      for (int64_t j = 0; j < k; ++j) {
-        const Key* place = places + vector * k + j * kLanes;
-        const Bits* line = from + vector * in.row;
-        int64_t to = (first + vector) * out.row + j * out.column;
-#pragma GCC unroll 4
-        for (int64_t lane = 0; lane < lanes; ++lane, line += in.row, to += out.row) {
-          const int64_t index = place[lane];
-          indices[to] = index;
-          std::memcpy(values + to, line + index * in.column, sizeof(Bits));
-        }
-      }
+    const auto write = [&](int64_t line, int64_t count, Bits* to_values, int64_t* to_indices,
+                           int64_t pitch) HWY_ATTR {
+      write_lanes(reader, keys + line * k, places + line * k, count, k, from + line * in.row, in,
+                  to_values, to_indices, pitch);
+    };
+    const int64_t direct = out.row == 1 ? lines / kLanes * kLanes : 0;
+    write(0, direct, values + first, indices + first, out.column);
+    for (int64_t line = direct; line < lines; line += plan.written) {
+      const int64_t count = std::min(plan.written, lines - line);
+      const int64_t to = (first + line) * out.row;
+      write(line, count, staged_values, staged_indices, plan.written);
+      copy_matrix(staged_values, {1, plan.written}, values + to, out, count, k, sizeof(Bits));
+      copy_matrix(staged_indices, {1, plan.written}, indices + to, out, count, k, sizeof(int64_t));
     }
   }
 }

@@ -14,10 +14,6 @@ namespace oploom::kernels {
 // Key arrays are padded by this many, so that a whole vector can be read or written at their end.
 inline constexpr int64_t kKeyPadding = 16;
 
-constexpr int64_t round_up(int64_t value, int64_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
-
 // Lays buffers out one after another, and gives their offsets in bytes.
 class ScratchLayout {
  public:
@@ -94,6 +90,7 @@ struct RowPlan {
 // A line a lane, for short lines and for lines that lie side by side.
 struct LanePlan {
   static constexpr int64_t kStagedLines = 64;
+  static constexpr int64_t kMostStagedLines = 256;
   static constexpr int64_t kStagedDepth = 32;
 
   // Whether this beats RowPlan with vectors of `lanes` keys. More lanes or lines never turn it off.
@@ -108,16 +105,23 @@ struct LanePlan {
     const int64_t key = key_size(s.dtype);
     // Wide strips make long reads, while the best so far must stay in the first-level cache.
     const int64_t widest = std::clamp<int64_t>(8192 / (s.k * key) / 64 * 64, kStagedLines, 1024);
-    strip = std::min(s.input.row == 1 ? widest : kStagedLines, round_up(s.lines, 16));
+    // Very short lines are staged in greater numbers, to repay the calls.
+    const int64_t staged = s.length <= 8 ? kMostStagedLines : kStagedLines;
+    strip = std::min(s.input.row == 1 ? widest : staged, round_up(s.lines, 16));
+    written = std::min(strip, s.k <= 4 ? kMostStagedLines : 32);
     keys = layout.add(strip * s.k, key);
     places = layout.add(strip * s.k, key);
-    tile = layout.add(kStagedLines * std::min(s.length, kStagedDepth), size_of(s.dtype));
+    tile = layout.add(s.input.row == 1 ? 0 : strip * std::min(s.length, kStagedDepth),
+                      size_of(s.dtype));
+    values = layout.add(written * s.k, size_of(s.dtype));
+    indices = layout.add(written * s.k, 8);
   }
 
-  int64_t strip;  // Lines in progress at once.
+  int64_t strip;    // Lines in progress at once.
+  int64_t written;  // Lines whose results are staged at once.
 
   ScratchLayout layout;
-  int64_t keys, places, tile;
+  int64_t keys, places, tile, values, indices;
 };
 
 }  // namespace oploom::kernels

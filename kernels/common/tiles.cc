@@ -155,7 +155,7 @@ void for_each_tile(const Context& context, const Dims& shape,
                    FunctionRef<void(const Tile&)> body) {
   const int64_t size = shape.product();
   if (size == 0) return;
-  const int64_t blocks = (size - 1) / kBlockItems + 1;
+  const int64_t blocks = ceil_div(size, kBlockItems);
   const auto share_out = [&](const auto& run_share) {
     context.parallel_for(blocks, kBlocksPerThread, [&](Range range) {
       run_share(

@@ -24,23 +24,30 @@ namespace {
 // The least work worth a thread, in bytes of sums.
 constexpr int64_t kGrainBytes = 96 * 1024;
 
-constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value - 1) / divisor + 1; }
-
 // One thread's means of summing boxes, and its carry.
-template <class T>
+template <class T, class In = T>
 class Scanner {
  public:
   using Sum = Widened<T>;
-  using Scan = BlockScan<T>;
+  using Scan = BlockScan<T, In>;
   static constexpr int64_t kLanes = Scan::kLanes;
   static constexpr int64_t kBlock = 16384 / sizeof(Sum);    // Elements.
-  static constexpr int64_t kStrip = kBlock / kSettleEvery;  // The widest block.
+  static constexpr int64_t kStrip = kBlock / kSettleEvery;  // The widest that is staged at once.
+  static constexpr int64_t kFewestRows = 32;                // Of a chunk, to repay its carry.
 
   static int64_t chunk_rows(int64_t inner) {
-    if (Scan::packs_rows(inner)) return kBlock / kLanes * (kLanes / inner);
-    return kStrip / std::min(inner, kStrip) * kSettleEvery;
+    if (PackedRows<T, In>::packs_rows(inner)) return kBlock / kLanes * (kLanes / inner);
+    return std::max<int64_t>(kBlock / kSettleEvery / inner * kSettleEvery, kFewestRows);
   }
-  static int64_t carry_size(int64_t width) { return divide_up(width, 16) * 16; }
+  static int64_t carry_size(int64_t width) { return round_up(width, 16); }
+
+  static bool reads_directly(const Problem& p) {
+    const bool slabs = PackedRows<T, In>::packs_slabs(p);
+    // In place, loads would wait for the masked stores that they overlap.
+    return p.x_dtype == kDTypeOf<In> && p.x != p.y && p.column_stride == 1 &&
+           (p.row_stride == p.inner || !(slabs || PackedRows<T, In>::packs_rows(p.inner))) &&
+           (p.slab_stride == p.length * p.inner || !slabs);
+  }
 
   // In elements, for slabs cut into panels of `width` columns.
   static int64_t scratch_size(const Problem& p, int64_t width) {
@@ -52,7 +59,7 @@ class Scanner {
         p_(p),
         chunk_rows_(chunk_rows(p.inner)),
         reads_directly_(reads_directly(p)),
-        staged_(reinterpret_cast<T*>(scratch)),
+        staged_(reinterpret_cast<In*>(scratch)),
         spare_(reinterpret_cast<T*>(scratch + buffers_size(p) / 2)),
         carry_(scratch + buffers_size(p)),
         carry_size_(carry_size(width)) {}
@@ -80,7 +87,7 @@ class Scanner {
   void scan_panel(int64_t slab, int64_t column, int64_t width) {
     if (p_.length <= chunk_rows_) return scan_chunk(slab, column, width, 0, nullptr, nullptr, true);
     std::fill_n(carry_, 2 * carry_size_, Sum{0});
-    scan_chunks(slab, column, width, 0, divide_up(p_.length, chunk_rows_));
+    scan_chunks(slab, column, width, 0, ceil_div(p_.length, chunk_rows_));
   }
 
   // Chunks [begin, end) of a slab, given an earlier `state` and the totals of the `between` chunks
@@ -114,19 +121,12 @@ class Scanner {
   }
 
  private:
-  static bool reads_directly(const Problem& p) {
-    const bool slabs = Scan::packs_slabs(p.length, p.inner);
-    // In place, loads would wait for the masked stores that they overlap.
-    return p.x_dtype == p.scan_dtype && p.x != p.y && p.column_stride == 1 &&
-           (p.row_stride == p.inner || !(slabs || Scan::packs_rows(p.inner))) &&
-           (p.slab_stride == p.length * p.inner || !slabs);
-  }
-
   static bool writes_directly(const Problem& p) { return p.y_dtype == p.scan_dtype; }
 
   static int64_t buffers_size(const Problem& p) {
     if (reads_directly(p) && writes_directly(p)) return 0;
-    return 2 * carry_size(std::min(kBlock, p.outer * p.length * p.inner) * 8 / sizeof(Sum));
+    const int64_t most = std::max(kBlock, chunk_rows(p.inner) * std::min(p.inner, kStrip));
+    return 2 * carry_size(std::min(most, p.outer * p.length * p.inner) * 8 / sizeof(Sum));
   }
 
   void carry(Sum* state, const Sum* totals, int64_t width) const {
@@ -151,18 +151,19 @@ class Scanner {
   void scan_chunk(int64_t slab, int64_t column, int64_t width, int64_t chunk, const Sum* base,
                   Sum* totals, bool write) {
     const auto [row, rows] = rows_of(chunk);
-    for (int64_t i = 0; i < width; i += kStrip) {
-      scan_box({slab, 1, row, rows, column + i, std::min(kStrip, width - i)},
+    const int64_t strip = buffers_size(p_) == 0 ? Columns<T, In>::kWidest : kStrip;
+    for (int64_t i = 0; i < width; i += strip) {
+      scan_box({slab, 1, row, rows, column + i, std::min(strip, width - i)},
                base != nullptr ? base + i : nullptr, totals != nullptr ? totals + i : nullptr,
                write);
     }
   }
 
   void scan_box(const Box& box, const Sum* base, Sum* totals, bool write) {
-    Block<const T> x{staged_, box.rows * box.width, box.width};
+    Block<const In> x{staged_, box.rows * box.width, box.width};
     Block<T> y{write ? spare_ : nullptr, x.slab_pitch, x.row_pitch};
     if (reads_directly_) {
-      x = {reinterpret_cast<const T*>(p_.x) + box.x_offset(p_), p_.slab_stride, p_.row_stride};
+      x = {reinterpret_cast<const In*>(p_.x) + box.x_offset(p_), p_.slab_stride, p_.row_stride};
     } else {
       stage_in(p_, box, staged_, spare_);
     }
@@ -177,7 +178,7 @@ class Scanner {
   const Problem& p_;
   const int64_t chunk_rows_;
   const bool reads_directly_;
-  T* const staged_;
+  In* const staged_;
   T* const spare_;
   Sum* const carry_;  // Its high parts, its low parts, and the latest chunk's totals.
   const int64_t carry_size_;
@@ -185,28 +186,28 @@ class Scanner {
 
 // Cuts each slab into a lead and a piece for each thread. One thread sums the lead while the others
 // find the totals of all pieces but the last, and then each sums its piece.
-template <class T>
+template <class T, class In>
 void scan_in_two_passes(const Context& context, const Problem& p, int64_t chunks, int64_t grain) {
   using Sum = Widened<T>;
   const int parts = context.parts(chunks, grain);
   // Totals take about two thirds as long as sums.
   const int64_t lead = 2 * chunks / (3 * parts + 2);
   const auto start = [&](int64_t piece) { return lead + (chunks - lead) * piece / parts; };
-  const int64_t size = Scanner<T>::scratch_size(p, p.inner);
-  const int64_t carry_size = Scanner<T>::carry_size(p.inner);
+  const int64_t size = Scanner<T, In>::scratch_size(p, p.inner);
+  const int64_t carry_size = Scanner<T, In>::carry_size(p.inner);
   Sum* scratch = context.scratch<Sum>(parts * size);
   Sum* totals = context.scratch<Sum>((start(parts - 1) - lead) * carry_size);
   Sum* state = context.scratch<Sum>(2 * carry_size);
   for (int64_t slab = 0; slab < p.outer; ++slab) {
     context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
-      Scanner<T> scanner(p, p.inner, scratch + range.part * size);
+      Scanner<T, In> scanner(p, p.inner, scratch + range.part * size);
       if (range.part == 0) return scanner.begin(slab, lead, state);
       const int64_t first = start(range.part - 1);
       scanner.total_chunks(slab, first, start(range.part), totals + (first - lead) * carry_size);
     });
     context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
       const int64_t first = start(range.part);
-      Scanner<T>(p, p.inner, scratch + range.part * size)
+      Scanner<T, In>(p, p.inner, scratch + range.part * size)
           .resume(slab, first, start(range.part + 1), state, totals, first - lead);
     });
   }
@@ -218,23 +219,23 @@ void scan_planes(const Context& context, const Problem& p, const Planes& planes)
   using Sum = Widened<T>;
   const int64_t item = size_of(p.x_dtype);
   const int64_t rows = std::min(p.length, Scanner<T>::chunk_rows(1));
-  const int64_t chunks = divide_up(p.length, rows);
+  const int64_t chunks = ceil_div(p.length, rows);
   const int64_t plane_count = planes.shape.product();
   const int64_t sharers = plane_count < context.threads() ? context.threads() : 1;
   const int64_t most = std::max<int64_t>(Scanner<T>::kBlock / rows / 16, 1) * 16;
-  const int64_t lines = std::min(most, divide_up(p.outer, sharers));
-  const int64_t count = divide_up(p.outer, lines) * plane_count;
+  const int64_t lines = std::min(most, ceil_div(p.outer, sharers));
+  const int64_t count = ceil_div(p.outer, lines) * plane_count;
 
   Problem transposed = p;
-  transposed.slab_stride = Scanner<T>::carry_size(rows) + (rows % 256 == 0 ? 16 : 0);
+  transposed.slab_stride = round_up(rows, 16) + (rows % 256 == 0 ? 16 : 0);
   transposed.row_stride = 1;
   transposed.outer = lines;
   const int64_t state_size = 2 * Scanner<T>::carry_size(1);
   const int64_t states_at = Scanner<T>::scratch_size(transposed, 1);
   const int64_t buffer_at = states_at + (chunks > 1 ? lines * state_size : 0);
-  const int64_t size = buffer_at + Scanner<T>::carry_size(divide_up(
+  const int64_t size = buffer_at + Scanner<T>::carry_size(ceil_div(
                                        lines * transposed.slab_stride * item, sizeof(Sum)));
-  const int64_t grain = divide_up(kGrainBytes / 2 / sizeof(Sum), lines * p.length);
+  const int64_t grain = ceil_div(kGrainBytes / 2 / sizeof(Sum), lines * p.length);
   Sum* all_scratch = context.scratch<Sum>(context.parts(count, grain) * size);
 
   context.parallel_for(count, grain, [&](Range range) HWY_ATTR {
@@ -264,17 +265,16 @@ void scan_planes(const Context& context, const Problem& p, const Planes& planes)
   });
 }
 
-template <class T>
-void scan_as(const Context& context, const Problem& p, const Planes& planes) {
-  if (!planes.shape.empty()) return scan_planes<T>(context, p, planes);
+template <class T, class In = T>
+void scan_as(const Context& context, const Problem& p) {
   using Sum = Widened<T>;
   constexpr int64_t kGrain = kGrainBytes / sizeof(Sum);
-  constexpr int64_t kBlock = Scanner<T>::kBlock;
+  constexpr int64_t kBlock = Scanner<T, In>::kBlock;
   // Any narrower, and threads would keep prefetching each other's columns.
   constexpr int64_t kNarrowestPanel = 8192 / sizeof(T);
   const int64_t slab = p.length * p.inner;
-  const int64_t rows = Scanner<T>::chunk_rows(p.inner);
-  const int64_t chunks = divide_up(p.length, rows);
+  const int64_t rows = Scanner<T, In>::chunk_rows(p.inner);
+  const int64_t chunks = ceil_div(p.length, rows);
   const bool whole_slabs = chunks == 1 && slab <= kBlock;
 
   // Panels keep the carry in cache, and give threads that have no slab a share of one.
@@ -282,19 +282,19 @@ void scan_as(const Context& context, const Problem& p, const Planes& planes) {
   const int64_t sharers = p.outer % threads == 0 || p.outer >= 4 * threads ? 1 : threads;
   const int64_t most_panels = std::max<int64_t>(p.inner / kNarrowestPanel, 1);
   if (2 * p.outer * most_panels <= threads && slab >= 6 * kGrain && chunks >= 2 * threads) {
-    return scan_in_two_passes<T>(context, p, chunks, divide_up(kGrain, rows * p.inner));
+    return scan_in_two_passes<T, In>(context, p, chunks, ceil_div(kGrain, rows * p.inner));
   }
-  const int64_t wanted = std::min(divide_up(p.inner, kBlock * sharers) * sharers, most_panels);
+  const int64_t wanted = std::min(ceil_div(p.inner, kBlock * sharers) * sharers, most_panels);
   const int64_t width =
-      whole_slabs || wanted == 1 ? p.inner : Scanner<T>::carry_size(divide_up(p.inner, wanted));
-  const int64_t panels = divide_up(p.inner, width);
+      whole_slabs || wanted == 1 ? p.inner : Scanner<T, In>::carry_size(ceil_div(p.inner, wanted));
+  const int64_t panels = ceil_div(p.inner, width);
 
-  const int64_t grain = divide_up(kGrain, p.length * width);
-  const int64_t size = Scanner<T>::scratch_size(p, width);
+  const int64_t grain = ceil_div(kGrain, p.length * width);
+  const int64_t size = Scanner<T, In>::scratch_size(p, width);
   Sum* scratch =
       size > 0 ? context.scratch<Sum>(context.parts(p.outer * panels, grain) * size) : nullptr;
   context.parallel_for(p.outer * panels, grain, [&](Range range) HWY_ATTR {
-    Scanner<T> scanner(p, width, scratch + range.part * size);
+    Scanner<T, In> scanner(p, width, scratch + range.part * size);
     if (whole_slabs) return scanner.scan_slabs(range.begin, range.end);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const int64_t column = i % panels * width;
@@ -304,8 +304,12 @@ void scan_as(const Context& context, const Problem& p, const Planes& planes) {
 }
 
 void scan_problem(const Context& context, const Problem& problem, const Planes& planes) {
-  visit_dtype(problem.scan_dtype, [&]<class T>(T) {
-    scan_as<std::conditional_t<kIsFloat<T>, T, int64_t>>(context, problem, planes);
+  const bool int32s =
+      problem.scan_dtype == DType::kInt64 && Scanner<int64_t, int32_t>::reads_directly(problem);
+  if (int32s && planes.shape.empty()) return scan_as<int64_t, int32_t>(context, problem);
+  visit_dtype(problem.scan_dtype, [&]<class Given>(Given) {
+    using T = std::conditional_t<kIsFloat<Given>, Given, int64_t>;
+    planes.shape.empty() ? scan_as<T>(context, problem) : scan_planes<T>(context, problem, planes);
   });
 }
 

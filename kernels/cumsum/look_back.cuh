@@ -33,7 +33,7 @@ class Mailbox {
 
 // The tiles of a row are the leaves of a tree with 32 children a node, stored level by level.
 inline int64_t mailboxes_for(int64_t tiles) {
-  return tiles > 1 ? tiles + mailboxes_for(cu::ceil_div(tiles, cu::kWarpSize)) : 0;
+  return tiles > 1 ? tiles + mailboxes_for(ceil_div(tiles, cu::kWarpSize)) : 0;
 }
 
 // Posts a tile's total and returns the sum of the tiles before it, with one warp. At each level it
@@ -54,7 +54,7 @@ __device__ __forceinline__ Sum look_back(Mailbox* level, int64_t nodes, int64_t 
     ends_node = ends_node && rank == cu::kWarpSize - 1;
     level += nodes;
     node /= cu::kWarpSize;
-    nodes = cu::ceil_div(nodes, cu::kWarpSize);
+    nodes = ceil_div(nodes, cu::kWarpSize);
   }
   return before;
 }

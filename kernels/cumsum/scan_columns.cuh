@@ -73,11 +73,11 @@ void scan_columns(const Context& context, const Scan<In, Out>& scan, AxisSplit s
   const int64_t chunk_length =
       columns >= kEnoughColumns || shape.length <= kShortColumn
           ? shape.length
-          : cu::ceil_div(columns * shape.length, kWantedThreads * kChunkUnit) * kChunkUnit;
-  const int64_t chunks = cu::ceil_div(shape.length, chunk_length);
+          : ceil_div(columns * shape.length, kWantedThreads * kChunkUnit) * kChunkUnit;
+  const int64_t chunks = ceil_div(shape.length, chunk_length);
   const ColumnPlan plan = {columns * chunks, shape.length, chunk_length, cu::Divider(chunks),
                            cu::Divider(shape.inner)};
-  const cu::Grid grid = {cu::ceil_div(plan.threads, cu::kBlockSize)};
+  const cu::Grid grid = {ceil_div(plan.threads, cu::kBlockSize)};
 
   using Sum = SumOf<Out>;
   Sum* totals = nullptr;

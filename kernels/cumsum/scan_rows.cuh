@@ -142,11 +142,11 @@ template <class In, class Out>
 void scan_rows(const Context& context, const Scan<In, Out>& scan, int64_t rows, int64_t length) {
   const int64_t span = std::min<int64_t>(length, kTile);
   const int team_bits = std::bit_width(static_cast<uint64_t>(span - 1) / kItems);
-  const int64_t tiles = cu::ceil_div(length, kTile);
+  const int64_t tiles = ceil_div(length, kTile);
   RowPlan plan = {.size = rows * length,
                   .length = length,
                   .team_bits = team_bits,
-                  .items = static_cast<int>(cu::ceil_div(span, 1 << team_bits)),
+                  .items = static_cast<int>(ceil_div(span, 1 << team_bits)),
                   .tiles = cu::Divider(tiles),
                   .mailboxes_per_row = mailboxes_for(tiles)};
   if (tiles > 1) {
@@ -156,7 +156,7 @@ void scan_rows(const Context& context, const Scan<In, Out>& scan, int64_t rows, 
     plan.next_tile = reinterpret_cast<unsigned*>(plan.mailboxes + mailboxes);
   }
   cu::launch(context, scan_rows_kernel<In, Out>,
-             {cu::ceil_div(rows, cu::kBlockSize >> team_bits) * tiles}, scan, plan);
+             {ceil_div(rows, cu::kBlockSize >> team_bits) * tiles}, scan, plan);
 }
 
 }  // namespace oploom::kernels::cumsum

@@ -40,7 +40,7 @@ Tiling choose_tiling(const Product& product) {
     int64_t& side = tile.height >= tile.width ? tile.height : tile.width;
     if (side < 2 * (tiles < kFewTiles ? kSmallSide : kLargeSide)) break;
     if (work_of(tile, product.depth) < 2 * kWorkPerThread) break;
-    side = ((side - 1) / (2 * kSideMultiple) + 1) * kSideMultiple;
+    side = ceil_div(side, 2 * kSideMultiple) * kSideMultiple;
   }
   return tile;
 }
@@ -99,8 +99,8 @@ void multiply(const Context& context, const View<const void>& x, const View<cons
               Real* z) {
   const Product product = plan_product(context, x, y);
   const Tiling tile = choose_tiling(product);
-  const int64_t down = (product.rows - 1) / tile.height + 1;
-  const int64_t across = (product.columns - 1) / tile.width + 1;
+  const int64_t down = ceil_div(product.rows, tile.height);
+  const int64_t across = ceil_div(product.columns, tile.width);
   constexpr double kWorkPerCall = 4096;
   const auto grain =
       static_cast<int64_t>(kWorkPerThread / (kWorkPerCall + work_of(tile, product.depth)));

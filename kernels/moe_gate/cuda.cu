@@ -171,7 +171,7 @@ void cuda(const Context& context, const Args<T>& args) {
                   .scores = args.scores.data};
   const int64_t words = count + args.groups;
   const int64_t blocks =
-      std::min<int64_t>(cu::ceil_div(gate.tokens, kWarps), 16 * cu::multiprocessors(context));
+      std::min<int64_t>(ceil_div(gate.tokens, kWarps), 16 * cu::multiprocessors(context));
   const cu::Grid grid{blocks, kWarps * kWarpSize};
   if (words <= kSharedWords) {
     cu::launch(context, gate_kernel<T, true>, grid, gate, args.logits.data, nullptr);

@@ -41,7 +41,7 @@ template <class I>
 void cuda(const Context& context, const Args<I>& args) {
   constexpr int64_t kBlocksPerMultiprocessor = 4;
   cu::fill_bytes(context, args.counts.data, args.upper_range);
-  const int64_t blocks = std::min(cu::ceil_div(args.ids.size(), kIdsPerStep),
+  const int64_t blocks = std::min(ceil_div(args.ids.size(), kIdsPerStep),
                                   kBlocksPerMultiprocessor * cu::multiprocessors(context));
   cu::launch(context, count_kernel, {blocks}, args.ids, args.upper_range,
              reinterpret_cast<unsigned long long*>(args.counts.data));

@@ -41,7 +41,7 @@ bool put_abreast(const Context& context, const Scatter& scatter) {
 
   const int64_t length = places.length;
   const int64_t count = places.count();
-  const int64_t groups = (places.shape[0] - 1) / abreast + 1;
+  const int64_t groups = ceil_div(places.shape[0], abreast);
   const int64_t grain = 4 * kPlacesPerThread / (abreast * count);
   const int64_t room = (length + kValuesAtOnce) * kAbreastBytes;
   char* store = context.scratch<char>(context.parts(groups, grain) * room);

@@ -27,7 +27,7 @@ void assign(const Context& context, const Args& args, AlongAxis places, IndexSpa
             cu::Verdict verdict) {
   const int word_bytes = cu::regroup_in_words(places, args.y.dtype, args.y.data, args.values.data);
   const cu::RowPlaces rows(places, indices,
-                           cu::ceil_div(args.y.size() * size_of(args.y.dtype), word_bytes));
+                           ceil_div(args.y.size() * size_of(args.y.dtype), word_bytes));
   cu::visit_word(word_bytes, [&]<class W>(W) {
     assign_rows(context, rows, verdict, static_cast<const W*>(args.values.data),
                 static_cast<W*>(args.y.data));

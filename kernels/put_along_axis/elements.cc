@@ -56,7 +56,7 @@ void put_bands(const Context& context, const Scatter& scatter) {
   const PlaceWalk walk(places, scatter.indices, scatter.values,
                        row_places * (small ? rows : std::max<int64_t>(most_rows, 1)));
 
-  const int64_t bands = (rows + walk.band_extent() - 1) / walk.band_extent();
+  const int64_t bands = ceil_div(rows, walk.band_extent());
   const int64_t band_tiles = walk.tiles() / bands;
   const int64_t band_cells = walk.band_extent() * row_cells;
   const int64_t work = walk.band_extent() * row_places +

@@ -18,7 +18,7 @@ namespace {
 
 constexpr int64_t kBlocksPerThread = 48;
 
-int64_t blocks_in(int64_t size) { return (size + kBlock - 1) / kBlock; }
+int64_t blocks_in(int64_t size) { return ceil_div(size, kBlock); }
 
 // Shares the blocks of `size` logits among the threads of `team`, if there is one.
 void share_blocks(const Context* team, int64_t size, FunctionRef<void(Range)> body) {

@@ -28,8 +28,7 @@ struct Span {
 
   // One of `parts` even parts, which start at whole warps from `begin`.
   __device__ __forceinline__ Span part(int index, int parts) const {
-    const auto size =
-        static_cast<uint32_t>(cu::ceil_div(end - begin, parts * kWarpSize)) * kWarpSize;
+    const auto size = static_cast<uint32_t>(ceil_div(end - begin, parts * kWarpSize)) * kWarpSize;
     return {min(begin + index * size, end), min(begin + (index + 1) * size, end)};
   }
 };
@@ -75,7 +74,7 @@ class Row {
     const uint64_t best = least(own);
     top_ = logit(static_cast<uint32_t>(best));
     // Each warp vouches for its share of k with its lanes' best tokens.
-    const int64_t share = cu::ceil_div(k, cu::warp_count());
+    const int64_t share = ceil_div(k, cu::warp_count());
     bound = ~uint64_t{0};
     if (share <= kWarpSize && size_ >= blockDim.x * kWidth) {
       uint64_t last = cu::warp_min(own);

@@ -13,6 +13,21 @@ constexpr int64_t kNarrowestRow = 8;
 // A transposed `arr` is worth copying if there is a place for every so many cells.
 constexpr int64_t kCellsPerPlace = 4;
 
+// One index for all lines of the last axis makes the result a slice of `arr`.
+bool take_slice(const Context& context, const Args& args) {
+  if (args.indices.size() != 1 || args.y.size() == 1 || args.y.shape.product(args.axis + 1) > 1)
+    return false;
+  const int64_t length = args.arr.shape[args.axis];
+  const int64_t wrap = args.wrap ? length : 0;
+  const int64_t index = wrap_index(index_at(args.indices, 0), length, wrap);
+  if (index < 0) throw_bad_index(args.indices, length, wrap);
+  const int64_t offset = index * args.arr.strides[args.axis] * size_of(args.arr.dtype);
+  context.copy({static_cast<const char*>(args.arr.data) + offset, args.arr.dtype, args.y.shape,
+                args.arr.strides},
+               args.y);
+  return true;
+}
+
 // One index a row of a table, which needs no offsets unless one is negative.
 bool look_up_rows(const Context& context, const Take& take) {
   const AlongAxis& places = take.places;
@@ -56,12 +71,16 @@ void take_tiles(const Context& context, const Take& take) {
 }  // namespace
 
 void cpu(const Context& context, const Args& args) {
-  if (args.y.size() == 0) return;
+  if (args.y.size() == 0 || take_slice(context, args)) return;
   const View<const void> indices = untransposed(context, args.indices);
-  const bool dense = args.y.size() >= args.arr.size() / kCellsPerPlace;
-  const View<const void> arr = dense ? untransposed(context, args.arr) : args.arr;
-  const AlongAxis places =
-      along_axis(arr, indices, args.y.as<const void>(), args.axis, args.broadcast, args.wrap);
+  const auto places_in = [&](const View<const void>& arr) {
+    return along_axis(arr, indices, args.y.as<const void>(), args.axis, args.broadcast, args.wrap);
+  };
+  // Strips of columns are transposed as they are needed, and anything else beforehand.
+  const bool copies = !args.arr.contiguous() && args.y.size() >= args.arr.size() / kCellsPerPlace;
+  if (copies && take_columns(context, {places_in(args.arr), args.arr, indices, args.y})) return;
+  const View<const void> arr = copies ? untransposed(context, args.arr) : args.arr;
+  const AlongAxis places = places_in(arr);
   const Take take = {places, arr, indices, args.y};
   for (const auto way : {look_up_rows, take_rows, take_slabs, take_lines, take_columns}) {
     if (way(context, take)) return;

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "kernels/common/index_span.h"
+#include "kernels/common/prefetch.h"
 #include "kernels/take_along_axis/take.h"
 #include "oploom/runtime/matrix_copy.h"
 
@@ -19,6 +20,14 @@ constexpr int64_t kStripBytes = 32 << 10;
 constexpr int64_t kLargestStripBytes = 1 << 20;
 constexpr int64_t kNarrowStrip = 64;
 constexpr int64_t kWideStrip = 256;
+constexpr int64_t kRunsAhead = 4;
+
+// A strip is worth packing if it has a place for every so many cells.
+constexpr int64_t kCellsPerPlace = 2;
+
+// Long columns that stay in cache together gain nothing from narrow strips.
+constexpr int64_t kCachedBytes = 3 << 20;
+constexpr int64_t kWidestStrip = 1024;
 
 // Takes `count` elements. In a line they all start from `cells`; in columns each from the next.
 template <bool kColumns, class T, class I>
@@ -51,7 +60,11 @@ template <bool kColumns, class T, class I>
 template <bool kColumns, class T, class I>
 [[gnu::noinline]] bool take_runs(const T* cells, int64_t length, int64_t step, const I* indices,
                                  T* y, const Runs runs) {
+  // The hardware does not follow the indices of a narrow strip.
+  const bool fetches = kColumns && runs.count < runs.index_pitch && runs.count <= kNarrowStrip;
   for (int64_t run = 0; run < runs.runs; ++run) {
+    if (fetches)
+      prefetch(indices, (run + kRunsAhead) * runs.index_pitch * sizeof(I), runs.count * sizeof(I));
     if (!take_run<kColumns>(cells + run * runs.cell_pitch, length, step,
                             indices + run * runs.index_pitch, runs.count, y + run * runs.y_pitch)) {
       return false;
@@ -112,21 +125,28 @@ bool take_columns(const Context& context, const Take& take) {
   const int64_t count = places.count();
   const int64_t columns = places.shape.back();
   const int64_t column_bytes = std::max<int64_t>(places.length, 1) * bytes;
+  const bool dense = kCellsPerPlace * count >= places.length;
+  const bool strided = places.arr_strides.back() != 1;
   if (places.axis > 1 || places.axis + 2 != places.shape.size() || columns < kFewestColumns ||
-      places.arr_strides.back() != 1 || places.index_strides.back() != 1 ||
+      (strided && !dense) || places.index_strides.back() != 1 ||
       column_bytes * kNarrowStrip > kLargestStripBytes) {
     return false;
   }
-  const int64_t widest = std::clamp(kStripBytes / column_bytes, kNarrowStrip, kWideStrip);
-  const int64_t across = (columns - 1) / widest + 1;
-  const int64_t width = ((columns - 1) / across / 16 + 1) * 16;
-  const int64_t strips = (columns - 1) / width + 1;
+
+  const bool cached = column_bytes * columns <= kCachedBytes;
+  const bool collides = rows_collide(places, bytes);
+  const int64_t widest =
+      collides || strided || !cached || column_bytes * kNarrowStrip <= kStripBytes
+          ? std::clamp(kStripBytes / column_bytes, kNarrowStrip, kWideStrip)
+          : kWidestStrip;
+  const int64_t width = round_up(ceil_div(columns, ceil_div(columns, widest)), 16);
+  const int64_t strips = ceil_div(columns, width);
   const int64_t rows = places.size() / columns * strips;
   const int64_t grain = kPlacesPerThread / std::min(width, columns);
 
   const RowPicker picker = row_picker(take);
-  const bool packs = picker == nullptr && rows_collide(places, bytes) && strips > 1 &&
-                     2 * count >= places.length && column_bytes * width > kStripBytes / 8;
+  const bool packs = strided || (picker == nullptr && dense && strips > 1 &&
+                                 (collides || !cached) && column_bytes * width > kStripBytes / 8);
   char* store =
       context.scratch<char>(packs ? context.parts(rows, grain) * column_bytes * width : 0);
   const auto take_share = [&]<class T>(Range range, const T* arr, const auto* indices, T* y) {
@@ -137,10 +157,11 @@ bool take_columns(const Context& context, const Take& take) {
       const Runs runs = {std::min(count - row, range.end - first),
                          std::min(width, columns - column), 0, places.index_strides[places.axis],
                          columns};
-      const T* cells = arr + slab * places.arr_strides[0] + column;
+      const T* cells = arr + slab * places.arr_strides[0] + column * places.arr_strides.back();
       if (packs) {
         T* packed = reinterpret_cast<T*>(store) + range.part * places.length * width;
-        copy_matrix(cells, {places.step, 1}, packed, {width, 1}, places.length, runs.count, bytes);
+        copy_matrix(cells, {places.step, places.arr_strides.back()}, packed, {width, 1},
+                    places.length, runs.count, bytes);
         cells = packed;
       }
       const int64_t step = packs ? width : places.step;

@@ -29,7 +29,7 @@ void run(const Context& context, const View<const void>& arr, const View<const v
                     cu::index_fault(context, "take_last", "indices", packed.shape), verdict);
 
   const int word_bytes = cu::regroup_in_words(places, y.dtype, arr.data, y.data);
-  const cu::RowPlaces rows(places, packed, cu::ceil_div(arr.size() * size_of(y.dtype), word_bytes));
+  const cu::RowPlaces rows(places, packed, ceil_div(arr.size() * size_of(y.dtype), word_bytes));
   cu::visit_word(word_bytes, [&]<class W>(W) {
     take_last_rows(context, rows, verdict, static_cast<const W*>(arr.data),
                    static_cast<W*>(y.data));

@@ -59,7 +59,7 @@ int64_t bundle_of(const Selection& set) {
   return (interleaved && !sorted_apart) || set.length < 256 ? kLinesAtOnce : 1;
 }
 
-int64_t bundles_in(const Selection& set) { return (set.lines - 1) / bundle_of(set) + 1; }
+int64_t bundles_in(const Selection& set) { return ceil_div(set.lines, bundle_of(set)); }
 
 // Into how many pieces to cut each line, to occupy the threads or to keep copies small.
 int64_t count_pieces(const Context& context, const LineSets& sets) {
@@ -71,7 +71,7 @@ int64_t count_pieces(const Context& context, const LineSets& sets) {
   const int64_t per_element = set.input.column != 1 || size_of(set.dtype) == 8 ? 2 : 1;
   const int64_t work = bundles * width * (set.length * per_element + 32 * set.k);
   const int64_t threads = context.parts(work, 2 * kGrain);
-  int64_t wanted = (set.length - 1) / (kLongestFilteredLine / 2) + 1;
+  int64_t wanted = ceil_div(set.length, kLongestFilteredLine / 2);
   if (bundles % threads != 0 && bundles < 4 * threads) wanted = std::max(wanted, threads);
   if (set.input.column != 1) {
     const int64_t cached =
@@ -107,7 +107,7 @@ void select_pieces(const Context& context, const LineSets& sets, int64_t pieces,
   const int64_t work = joint_sets * std::min(bundle, set.lines) * (length + 32 * set.k);
   // Too few long sorts to go round take turns, each on all the threads.
   const bool take_turns = pieces == 1 && set.k >= 8192 && count < context.threads();
-  const int64_t grain = take_turns ? count : (kGrain - 1) / work + 1;
+  const int64_t grain = take_turns ? count : ceil_div(kGrain, work);
   std::byte* scratch = context.scratch<std::byte>(bytes * context.parts(count, grain));
   const auto run = [&](Range range) {
     for (int64_t next = range.begin; next < range.end;) {

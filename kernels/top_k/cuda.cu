@@ -117,13 +117,13 @@ __global__ void __launch_bounds__(kTileThreads, sizeof(Key) == 4 ? 3 : 2)
 template <class Key>
 void run_tiles(const Context& context, const Selection& selection) {
   const int64_t length = selection.source.length;
-  const int64_t tiles = cu::ceil_div(length, kTile);
+  const int64_t tiles = ceil_div(length, kTile);
   const int64_t threads =
-      std::min<int64_t>(std::max(cu::ceil_div(length, kTileItems), selection.k), kTileThreads);
+      std::min<int64_t>(std::max(ceil_div(length, kTileItems), selection.k), kTileThreads);
   cu::launch(context,
              selection.k <= kSmallK ? select_in_tiles<Key, kSmallK> : select_in_tiles<Key, kLargeK>,
              {selection.source.rows * tiles,
-              static_cast<int>(cu::ceil_div(threads, cu::kWarpSize)) * cu::kWarpSize},
+              static_cast<int>(ceil_div(threads, cu::kWarpSize)) * cu::kWarpSize},
              selection, cu::Divider(tiles));
 }
 
@@ -177,10 +177,10 @@ void select(const Context& context, Selection selection) {
   while (source.length > kTile) source = keep_candidates<Key>(context, source, selection.k);
   if (source.length <= kTinyRow) {
     cu::launch(context, select_in_tiny_rows<Key>,
-               {cu::ceil_div(source.rows, cu::kBlockSize / source.length)}, selection);
+               {ceil_div(source.rows, cu::kBlockSize / source.length)}, selection);
   } else if (source.length <= cu::kWarpSize * kWarpItems && selection.k <= cu::kWarpSize) {
     cu::launch(context, select_in_warps<Key>,
-               {cu::ceil_div(source.rows, cu::kBlockSize / cu::kWarpSize)}, selection);
+               {ceil_div(source.rows, cu::kBlockSize / cu::kWarpSize)}, selection);
   } else {
     run_tiles<Key>(context, selection);
   }

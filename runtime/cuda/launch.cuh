@@ -8,14 +8,13 @@
 #include <type_traits>
 
 #include "oploom/runtime/cuda/api.cuh"
+#include "oploom/runtime/dims.h"
 
 namespace oploom::cu {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kBlockSize = 256;
 inline constexpr int64_t kMaxBlocks = INT32_MAX;
-
-OPLOOM_HOST_DEVICE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 struct Grid {
   int64_t blocks;

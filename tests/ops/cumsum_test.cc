@@ -19,18 +19,36 @@ constexpr double kTolerance = 8;
 
 TEST_F(Cumsum, EveryWayOfFillingAVector) {
   Rng rng(1);
-  const std::vector<Dims> shapes = {{700, 3, 1},   {500, 4, 2},  {90, 16, 1},  {60, 150, 1},
-                                    {61, 35, 1},   {9, 20, 3},   {2, 3000, 3}, {1, 70'001, 2},
-                                    {1, 6001, 23}, {3, 41, 700}, {1, 9, 9001}, {1, 130'003, 1},
-                                    {1, 1, 5000}};
+  const std::vector<Dims> shapes = {
+      {700, 3, 1},  {500, 4, 2},    {90, 16, 1},   {60, 150, 1}, {61, 35, 1},   {9, 20, 3},
+      {2, 3000, 3}, {1, 70'001, 2}, {1, 6001, 23}, {3, 41, 700}, {1, 9, 9001},  {1, 130'003, 1},
+      {1, 1, 5000}, {203, 11, 1},   {2, 77, 300},  {2, 70, 40},  {1, 37, 2100}, {1, 700, 270}};
   for (const Dims& shape : shapes) {
-    for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kBFloat16, DType::kInt16}) {
+    for (const DType dtype :
+         {DType::kFloat32, DType::kFloat64, DType::kBFloat16, DType::kInt16, DType::kInt32}) {
       const Tensor x = generate(shape, dtype, [&](int64_t) { return 10 * rng.normal() + 3; });
       check_output(
           "cumsum",
           {{"x", x}, {"axis", 1}, {"exclusive", rng.chance(0.5)}, {"reverse", rng.chance(0.5)}}, {},
           kTolerance);
     }
+  }
+}
+
+// Columns that are too large for the cache are prefetched, and streamed if they are aligned.
+TEST_F(Cumsum, ColumnsBeyondTheCache) {
+  for (const int64_t width : {80, 2101, 4096}) {
+    const int64_t length = 3'200'000 / width;
+    const auto value = [](int64_t column) { return static_cast<double>(column % 7); };
+    const Tensor x =
+        generate({length, width}, DType::kFloat64, [&](int64_t i) { return value(i % width); });
+    const bool backward = width == 2101;
+    const Tensor sums = generate(x.shape(), x.dtype(), [&](int64_t i) {
+      const int64_t count = backward ? length - 1 - i / width : i / width + 1;
+      return value(i % width) * static_cast<double>(count);
+    });
+    expect_same_bits("y", cumsum(x, 0, std::nullopt, /*exclusive=*/backward, /*reverse=*/backward),
+                     sums);
   }
 }
 
@@ -67,7 +85,7 @@ TEST_F(Cumsum, SixteenBitFloatsDoNotStall) {
 
 // Adding 0.1 in sequence drifts by a percent within a million steps, and stalls at 2^21.
 TEST_F(Cumsum, Float32StaysAccurateOnLongLines) {
-  for (const int64_t width : {1, 3, 17}) {
+  for (const int64_t width : {1, 3, 17, 300}) {
     const int64_t length = (int64_t{1} << 25) / width;
     const Tensor sums = cumsum(tensor<float>({0.1F}).as_strided({length, width}, {0, 0}), 0);
     const float* data = sums.data<float>();
@@ -81,7 +99,7 @@ TEST_F(Cumsum, Float32StaysAccurateOnLongLines) {
 }
 
 TEST_F(Cumsum, AnInfinityStaysOneAndReachesOnlyLaterSums) {
-  for (const int64_t width : {1, 2, 40}) {
+  for (const int64_t width : {1, 2, 40, 300}) {
     const int64_t length = 200'000 / width;
     const int64_t row = length / 3;
     const Tensor x = generate({length, width}, DType::kFloat32,
@@ -96,8 +114,9 @@ TEST_F(Cumsum, AnInfinityStaysOneAndReachesOnlyLaterSums) {
 
 TEST_F(Cumsum, ARowGivesTheSameBitsInAnyBatch) {
   Rng rng(3);
-  for (const int64_t length : {3, 5, 16, 100, 5000, 120'000}) {
-    const Tensor x = generate({7, length}, DType::kFloat32, [&](int64_t) { return rng.normal(); });
+  for (const int64_t length : {3, 5, 11, 16, 27, 100, 5000, 120'000}) {
+    const DType dtype = length == 11 || length == 27 ? DType::kFloat64 : DType::kFloat32;
+    const Tensor x = generate({7, length}, dtype, [&](int64_t) { return rng.normal(); });
     const Tensor sums = cumsum(x, -1);
     for (const int64_t row : {1, 6}) {
       expect_same_bits("the row alone", cumsum(x.as_strided({length}, {1}, row * length), -1),

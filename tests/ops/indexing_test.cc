@@ -85,6 +85,19 @@ void check_takes(const Dims& shape, int axis, const Dims& index_shape, bool broa
 
 TEST_F(Indexing, TakesStripsOfColumns) { check_takes({2, 70, 330}, 1, {2, 23, 301}, false); }
 TEST_F(Indexing, TakesPackedStripsOfColumns) { check_takes({140, 512}, 0, {71, 512}); }
+TEST_F(Indexing, TakesPackedStripsOfALargeTable) { check_takes({900, 1210}, 0, {451, 1210}); }
+TEST_F(Indexing, TakesOneSlice) { check_takes({50, 3, 7}, 2, {1, 1, 1}); }
+TEST_F(Indexing, TakesStripsOfTransposedColumns) {
+  for (const int64_t length : {5, 170}) {
+    check_output(
+        "take_along_axis",
+        {{"arr", transpose(whole_numbers({333, length}, 0, 1000000, DType::kFloat32))},
+         {"indices", whole_numbers({90, 333}, 0, length, DType::kInt64)},
+         {"axis", 0}},
+        {});
+  }
+}
+
 TEST_F(Indexing, TakesNarrowRows) { check_takes({300, 3}, 0, {9001, 1}); }
 TEST_F(Indexing, TakesFromASmallTableByShuffles) { check_takes({21}, 0, {40001}); }
 TEST_F(Indexing, TakesFromFewRowsByShuffles) { check_takes({2, 3, 1111}, 1, {2, 4, 1111}); }

@@ -1,0 +1,274 @@
+// Rows so narrow that a vector holds several, as along the last axis, or whole slabs. They are summed
+// within each vector by shuffles, and from vector to vector by a carry.
+#if defined(OPLOOM_KERNELS_CUMSUM_PACKED_ROWS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPLOOM_KERNELS_CUMSUM_PACKED_ROWS_INL_H_
+#undef OPLOOM_KERNELS_CUMSUM_PACKED_ROWS_INL_H_
+#else
+#define OPLOOM_KERNELS_CUMSUM_PACKED_ROWS_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/cumsum/block-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace oploom::kernels::cumsum::HWY_NAMESPACE {
+
+template <class T, class In>
+class PackedRows {
+ public:
+  using Sum = Widened<T>;
+  using D = hn::ScalableTag<Sum>;
+  using V = hn::Vec<D>;
+  static constexpr int64_t kLanes = hn::MaxLanes(D());
+
+  static bool packs_slabs(const Problem& p) { return p.length * p.inner <= kLanes; }
+  static bool packs_rows(int64_t inner) { return 2 * inner <= kLanes; }
+
+  void plan(const Problem& p) {
+    const int64_t inner = p.inner;
+    const int64_t slab = packs_slabs(p) ? p.length * inner : 0;
+    using Index = hwy::MakeSigned<Sum>;
+    const hn::RebindToSigned<D> di;
+    const int64_t unit = slab > 0 ? slab : inner;
+    packed_ = kLanes / unit * unit;
+    const int64_t segment = slab > 0 ? slab : packed_;
+    HWY_ALIGN Index before[kLanes];
+    HWY_ALIGN Index last[kLanes];
+    for (int64_t lane = 0, at = 0, column = 0; lane < kLanes; ++lane) {
+      before[lane] = static_cast<Index>(p.reverse ? segment - 1 - at : at);
+      last[lane] = static_cast<Index>(p.reverse ? column : packed_ - inner + column);
+      at = at + 1 < segment ? at + 1 : 0;
+      column = column + 1 < inner ? column + 1 : 0;
+    }
+    shuffles_.last_row = hn::SetTableIndices(D(), last);
+    for (int r = 0; r < kRounds; ++r) {
+      const auto distance = static_cast<Index>(inner << r);
+      const auto source = hn::Iota(di, p.reverse ? distance : -distance);
+      shuffles_.earlier[r] = hn::IndicesFromVec(D(), hn::And(source, hn::Set(di, kLanes - 1)));
+      shuffles_.has_earlier[r] =
+          hn::RebindMask(D(), hn::Ge(hn::Load(di, before), hn::Set(di, distance)));
+    }
+  }
+
+  // Slabs of `size` contiguous elements, with no gaps between them if they are packed too. `base` and
+  // `totals` have an entry a lane.
+  V run(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs, int64_t size,
+        const Sum* base, Sum* totals) const {
+    if (packs_slabs(p)) return scan_slabs(p, x.data, y.data, slabs * size);
+    if (y.data == nullptr) return scan_packed<false>(p, x, y, slabs, size, base, totals);
+    if (base != nullptr || totals != nullptr || size >= kSettleEvery * packed_) {
+      return scan_packed<true>(p, x, y, slabs, size, base, totals);
+    }
+    if constexpr (sizeof(Sum) == 8) {
+      if (p.inner == 1 && size % kLanes != 0) return scan_singly(p, x, y, slabs, size);
+    }
+    return scan_few_vectors(p, x, y, slabs, size);
+  }
+
+ private:
+  using Indices = decltype(hn::SetTableIndices(D(), static_cast<hwy::MakeSigned<Sum>*>(nullptr)));
+  static constexpr int kRounds = std::countr_zero(static_cast<uint64_t>(kLanes));
+  static constexpr int kSeveral = sizeof(V) == 64 ? 8 : 4;
+
+  // Round r adds the element 2^r rows earlier, in the lanes that have one.
+  struct Shuffles {
+    Indices earlier[kRounds];
+    Indices last_row;
+    hn::Mask<D> has_earlier[kRounds];
+
+    // Each round is a slow shuffle and an addition, so several vectors take turns to hide the wait.
+    template <int kBatch>
+    HWY_INLINE void prefix(V (&batch)[kBatch]) const {
+#pragma GCC unroll 4
+      for (int r = 0; r < kRounds; ++r) {
+#pragma GCC unroll 8
+        for (V& v : batch)
+          v = hn::MaskedAddOr(v, has_earlier[r], v, hn::TableLookupLanes(v, earlier[r]));
+      }
+    }
+    HWY_INLINE V previous_row(V v) const {
+      return hn::IfThenElseZero(has_earlier[0], hn::TableLookupLanes(v, earlier[0]));
+    }
+  };
+
+  HWY_NOINLINE V scan_slabs(const Problem& p, const In* x, T* y, int64_t size) const {
+    const Shuffles shuffles = shuffles_;
+    const bool exclusive = p.exclusive;
+    const int64_t packed = packed_;
+    V ends = hn::Zero(D());
+    const auto step = [&]<int kBatch>(Batch<kBatch>, int64_t at, auto count) HWY_ATTR {
+      V sums[kBatch];
+#pragma GCC unroll 8
+      for (int j = 0; j < kBatch; ++j) sums[j] = load(D(), x + at + j * packed, count);
+      shuffles.prefix(sums);
+#pragma GCC unroll 8
+      for (int j = 0; j < kBatch; ++j) {
+        store(D(), exclusive ? shuffles.previous_row(sums[j]) : sums[j], y + at + j * packed,
+              count);
+      }
+#pragma GCC unroll 8
+      for (int j = 1; j < kBatch; ++j) sums[0] = hn::Add(sums[0], sums[j]);
+      ends = hn::Add(ends, sums[0]);
+    };
+    int64_t i = 0;
+    const auto whole_steps = [&](auto count) HWY_ATTR {
+      for (; i + kSeveral * packed <= size; i += kSeveral * packed) {
+        step(Batch<kSeveral>(), i, count);
+      }
+    };
+    if (packed < kLanes) {
+      whole_steps(static_cast<size_t>(packed));
+    } else {
+      streams_at(p, y, 0) ? whole_steps(Streaming<T>{}) : whole_steps(simd::Whole{});
+    }
+    for (; i < size; i += packed) {
+      step(Batch<1>(), i, static_cast<size_t>(std::min(packed, size - i)));
+    }
+    return ends;
+  }
+
+  // Short lines of wide elements, for which partly filled vectors are slower than no vectors.
+  HWY_NOINLINE static V scan_singly(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
+                                    int64_t length) {
+    using A = std::conditional_t<kIsFloat<T>, T, uint64_t>;  // Integers wrap.
+    const int64_t step = p.reverse ? -1 : 1;
+    const int64_t first = p.reverse ? length - 1 : 0;
+    const int64_t shift = p.exclusive ? step : 0;
+    const int64_t end = first + length * step - shift;
+    A ends = 0;
+    const auto scan = [&]<int kBatch>(Batch<kBatch>, const In* from, T* to) {
+      A sums[kBatch] = {};
+      for (int j = 0; j < kBatch && shift != 0; ++j) to[j * y.slab_pitch + first] = 0;
+      for (int64_t i = first; i != end; i += step) {
+#pragma GCC unroll 4
+        for (int j = 0; j < kBatch; ++j) {
+          to[j * y.slab_pitch + shift + i] = sums[j] += from[j * x.slab_pitch + i];
+        }
+      }
+#pragma GCC unroll 4
+      for (int j = 1; j < kBatch; ++j) sums[0] += sums[j];
+      ends += sums[0];
+    };
+    for_each_batch(x, y, slabs, scan);
+    return hn::Set(D(), ends);
+  }
+
+  template <class Scan>
+  HWY_INLINE static void for_each_batch(Block<const In> x, Block<T> y, int64_t slabs,
+                                        const Scan& scan) {
+    int64_t slab = 0;
+    for (; slab + 4 <= slabs; slab += 4)
+      scan(Batch<4>(), x.data + slab * x.slab_pitch, y.data + slab * y.slab_pitch);
+    for (; slab < slabs; ++slab)
+      scan(Batch<1>(), x.data + slab * x.slab_pitch, y.data + slab * y.slab_pitch);
+  }
+
+  // Slabs of a few vectors each are batched with one another.
+  HWY_NOINLINE V scan_few_vectors(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
+                                  int64_t size) const {
+    const D d;
+    const Shuffles shuffles = shuffles_;
+    const bool exclusive = p.exclusive;
+    const bool reverse = p.reverse;
+    const int64_t packed = packed_;
+    V ends = hn::Zero(d);
+    const auto scan = [&]<int kBatch>(Batch<kBatch>, const In* from, T* to) HWY_ATTR {
+      V lows[kBatch];
+#pragma GCC unroll 4
+      for (V& low : lows) low = hn::Zero(d);
+      const auto step = [&](int64_t i, auto count) HWY_ATTR {
+        V sums[kBatch];
+#pragma GCC unroll 4
+        for (int j = 0; j < kBatch; ++j) sums[j] = load(d, from + j * x.slab_pitch + i, count);
+        shuffles.prefix(sums);
+#pragma GCC unroll 4
+        for (int j = 0; j < kBatch; ++j) {
+          const V shown = exclusive ? shuffles.previous_row(sums[j]) : sums[j];
+          store(d, hn::Add(lows[j], shown), to + j * y.slab_pitch + i, count);
+          lows[j] = hn::Add(lows[j], hn::TableLookupLanes(sums[j], shuffles.last_row));
+        }
+      };
+      for (int64_t done = 0; done < size; done += packed) {
+        const int64_t count = std::min(packed, size - done);
+        const int64_t i = reverse ? size - done - count : done;
+        count == kLanes ? step(i, simd::Whole{}) : step(i, static_cast<size_t>(count));
+      }
+#pragma GCC unroll 4
+      for (const V low : lows) ends = hn::Add(ends, low);
+    };
+    for_each_batch(x, y, slabs, scan);
+    return ends;
+  }
+
+  template <bool kWrite>
+  HWY_NOINLINE V scan_packed(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
+                             int64_t size, const Sum* base, Sum* totals) const {
+    const D d;
+    const Shuffles shuffles = shuffles_;
+    const bool exclusive = p.exclusive;
+    const int64_t packed = packed_;
+    const int64_t vectors = size / packed;
+    const int64_t rest = size % packed;
+    const int64_t stride = p.reverse ? -packed : packed;
+    const int64_t first = p.reverse ? size - packed : 0;
+    const int64_t rest_at = p.reverse ? 0 : size - rest;
+    const V start = base != nullptr ? hn::LoadU(d, base) : hn::Zero(d);
+    const bool streams = kWrite && streams_at(p, y.data, size);
+    V ends = start;
+    for (int64_t slab = 0; slab < slabs; ++slab) {
+      const In* from = x.data + slab * x.slab_pitch;
+      T* to = kWrite ? y.data + slab * y.slab_pitch : nullptr;
+      V high = hn::Zero(d);
+      V low = hn::Zero(d);
+      V offset = start;
+      int64_t i = first;
+      const auto step = [&]<int kBatch>(Batch<kBatch>, auto count) HWY_ATTR {
+        V sums[kBatch];
+#pragma GCC unroll 8
+        for (int j = 0; j < kBatch; ++j) sums[j] = load(d, from + i + j * stride, count);
+        shuffles.prefix(sums);
+#pragma GCC unroll 8
+        for (V& sum : sums) {
+          const V next = hn::Add(low, hn::TableLookupLanes(sum, shuffles.last_row));
+          sum = hn::Add(offset, hn::Add(low, exclusive ? shuffles.previous_row(sum) : sum));
+          low = next;
+        }
+#pragma GCC unroll 8
+        for (int j = 0; j < kBatch; ++j, i += stride) {
+          if constexpr (kWrite) store(d, sums[j], to + i, count);
+        }
+      };
+      const auto whole_steps = [&](auto count) HWY_ATTR {
+        int64_t left = vectors;
+        for (; left >= kSettleEvery; left -= kSettleEvery) {
+          for (int64_t j = 0; j < kSettleEvery; j += kSeveral) step(Batch<kSeveral>(), count);
+          settle(d, high, low);
+          offset = hn::Add(start, high);
+        }
+        for (; left > 0; --left) step(Batch<1>(), count);
+      };
+      if (packed < kLanes) {
+        whole_steps(static_cast<size_t>(packed));
+      } else {
+        streams ? whole_steps(Streaming<T>{}) : whole_steps(simd::Whole{});
+      }
+      i = rest_at;
+      if (rest > 0) step(Batch<1>(), static_cast<size_t>(rest));
+      if (totals != nullptr) hn::StoreU(hn::Add(high, low), d, totals);
+      ends = hn::Add(ends, hn::Add(high, low));
+    }
+    return ends;
+  }
+
+  Shuffles shuffles_;
+  int64_t packed_;  // Lanes in use.
+};
+
+}  // namespace oploom::kernels::cumsum::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
