@@ -28,8 +28,8 @@ class Value {
 
   Value() = default;
   Value(std::nullopt_t /*none*/) {}
-  Value(const Tensor& tensor) {
-    if (tensor.defined()) value_.emplace<Tensor>(tensor);
+  Value(Tensor tensor) {
+    if (tensor.defined()) value_.emplace<Tensor>(std::move(tensor));
   }
   template <std::same_as<bool> T>
   Value(T value) : value_(std::in_place_type<bool>, value) {}

@@ -1,6 +1,7 @@
 #include "kernels/common/row_gather.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "kernels/common/prefetch.h"
@@ -23,6 +24,9 @@ constexpr auto kVectorBytes = static_cast<int64_t>(hn::MaxLanes(Bytes()));
 // How far ahead of the copy the table is fetched, and how much of a long row's start.
 constexpr int64_t kRowsAhead = 16;
 constexpr int64_t kPrefetchedBytes = 512;
+
+// A table this small is soon in cache, and not worth fetching.
+constexpr int64_t kCachedTableBytes = 256 << 10;
 
 // Moves a row of kPiece to 2 * kPiece bytes as two pieces, which may overlap, with no loop.
 template <int64_t kPiece>
@@ -79,22 +83,29 @@ struct LongRow {
 };
 
 template <class Row, class I>
-void gather_with(const Rows& table, const I* ids, const MutableRows& out, int64_t skip,
-                 Range part) {
+HWY_FLATTEN void gather_with(const Rows& table, const I* ids, const MutableRows& out, int64_t skip,
+                             Range part) {
   const auto* from = static_cast<const uint8_t*>(table.data);
   const int64_t stride = table.stride * size_of(table.dtype);
   const int64_t bytes = table.row_bytes();
   uint8_t* to = static_cast<uint8_t*>(out.data) + part.begin * bytes;
   const int64_t ahead = bytes > kPrefetchedBytes ? kRowsAhead / 4 : kRowsAhead;
-  for (int64_t i = part.begin; i < part.end; ++i, to += bytes) {
-    if (i + ahead < part.end) Row::fetch(from, std::max<I>(ids[i + ahead], 0) * stride, bytes);
-    const int64_t id = ids[i];
+  const auto move = [&](int64_t id) HWY_ATTR {
     if (HWY_UNLIKELY(id < 0 || id == skip)) {
       Row::zero(to, bytes);
     } else {
       Row::copy(from + id * stride, to, bytes);
     }
+    to += bytes;
+  };
+  int64_t i = part.begin;
+  for (const bool fetches = table.count * std::abs(stride) > kCachedTableBytes;
+       fetches && i + ahead < part.end; ++i) {
+    Row::fetch(from, ids[i + ahead] * stride, bytes);
+    move(ids[i]);
   }
+#pragma GCC unroll 2
+  for (; i < part.end; ++i) move(ids[i]);
 }
 
 // Streaming pays only if the lines that are written in the ordinary way, at a row's ends, are few.

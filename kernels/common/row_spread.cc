@@ -18,44 +18,64 @@ HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
 namespace {
 
-// T is uint8_t for rows that are only copied.
-template <class T>
-void spread_as(const Rows& source, const int64_t* slots, int64_t fan_out, const void* weights,
-               const MutableRows& out, Range part) {
+// Writes one row to `kRows` others, reading it once. T is uint8_t for rows that are only copied.
+template <int kRows, class T>
+HWY_INLINE void spread_row(const T* from, T* const (&rows)[kRows], const Widened<T>* weights,
+                           int64_t width, bool stream) {
   const hn::ScalableTag<Widened<T>> d;
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
+  hn::Vec<decltype(d)> factors[kRows];
+  for (int r = 0; r < kRows; ++r) factors[r] = hn::Set(d, kIsFloat<T> ? weights[r] : 1);
+  const auto weighted = [&](auto values, int r) HWY_ATTR {
+    if constexpr (kIsFloat<T>) return hn::Mul(values, factors[r]);
+    return values;
+  };
+  if (!stream) {
+    return for_each_vector(d, width, [&](int64_t i, auto count) HWY_ATTR {
+      const auto values = load_widened(d, from + i, count);
+#pragma GCC unroll 2
+      for (int r = 0; r < kRows; ++r) store_narrowed(d, weighted(values, r), rows[r] + i, count);
+    });
+  }
+  for (int64_t i = 0; i < width; i += kIsHalf<T> ? 2 * kLanes : kLanes) {
+    const auto values = load_widened(d, from + i);
+#pragma GCC unroll 2
+    for (int r = 0; r < kRows; ++r) {
+      if constexpr (!kIsHalf<T>) {
+        hn::Stream(weighted(values, r), d, rows[r] + i);
+      } else {
+        const hn::Repartition<uint16_t, decltype(d)> d16;
+        const auto low = narrow<T>(d, weighted(values, r));
+        const auto high = narrow<T>(d, weighted(load_widened(d, from + i + kLanes), r));
+        hn::Stream(hn::Combine(d16, high, low), d16, &rows[r][i].bits);
+      }
+    }
+  }
+}
+
+template <class T>
+HWY_FLATTEN void spread_as(const Rows& source, const int64_t* slots, int64_t fan_out,
+                           const void* weights, const MutableRows& out, Range part) {
   const int64_t bytes = out.row_bytes();
   const int64_t width = bytes / static_cast<int64_t>(sizeof(T));
   const int64_t stride = source.stride * size_of(source.dtype);
   const bool stream = out.count * bytes >= kStreamedBytes &&
                       (reinterpret_cast<uintptr_t>(out.data) | bytes) % kCacheLine == 0;
+  const auto row_of = [&](int64_t entry) {
+    return static_cast<T*>(out.data) + slots[entry] * width;
+  };
   for (int64_t entry = part.begin; entry < part.end; ++entry) {
     if (slots[entry] < 0) continue;
-    const auto* from = reinterpret_cast<const T*>(static_cast<const char*>(source.data) +
-                                                  entry / fan_out * stride);
-    T* to = static_cast<T*>(out.data) + slots[entry] * width;
-    const Widened<T> weight = kIsFloat<T> ? static_cast<const Widened<T>*>(weights)[entry] : 1;
-    const auto load = [&](int64_t i, auto count) HWY_ATTR {
-      const auto values = load_widened(d, from + i, count);
-      if constexpr (kIsFloat<T>) return hn::Mul(values, hn::Set(d, weight));
-      return values;
-    };
-    if (!stream) {
-      for_each_vector(d, width, [&](int64_t i, auto count) HWY_ATTR {
-        store_narrowed(d, load(i, count), to + i, count);
-      });
-      continue;
-    }
-    for (int64_t i = 0; i < width; i += kLanes) {
-      if constexpr (!kIsHalf<T>) {
-        hn::Stream(load(i, Whole{}), d, to + i);
-      } else {
-        const hn::Repartition<uint16_t, decltype(d)> d16;
-        const auto low = narrow<T>(d, load(i, Whole{}));
-        const auto high = narrow<T>(d, load(i + kLanes, Whole{}));
-        hn::Stream(hn::Combine(d16, high, low), d16, &to[i].bits);
-        i += kLanes;
-      }
+    const int64_t row = entry / fan_out;
+    const auto* from =
+        reinterpret_cast<const T*>(static_cast<const char*>(source.data) + row * stride);
+    const auto* own_weights =
+        kIsFloat<T> ? static_cast<const Widened<T>*>(weights) + entry : nullptr;
+    if (entry + 1 < std::min(part.end, (row + 1) * fan_out) && slots[entry + 1] >= 0) {
+      spread_row(from, {row_of(entry), row_of(entry + 1)}, own_weights, width, stream);
+      ++entry;
+    } else {
+      spread_row(from, {row_of(entry)}, own_weights, width, stream);
     }
   }
   if (stream) hwy::FlushStream();

@@ -19,44 +19,66 @@ namespace {
 constexpr int64_t kEntriesAhead = 8;
 constexpr int64_t kPrefetchedBytes = 512;
 
-// Meanwhile it fetches the row `next`, whose start alone would leave most of a wide row to wait for.
-template <class T>
-HWY_INLINE Widened<T> dot(const T* a, const T* b, const T* next, int64_t width) {
+// The dot products of `kRows` rows with one partner. Meanwhile it fetches the rows `next`, whose
+// starts alone would leave most of a wide row to wait for.
+template <int kRows, class T>
+HWY_INLINE void dot(const T* const (&rows)[kRows], const T* partner, const T* const (&next)[kRows],
+                    int64_t width, Widened<T>* out) {
   const hn::ScalableTag<Widened<T>> d;
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
-  hn::Vec<decltype(d)> sums[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  hn::Vec<decltype(d)> sums[kRows][4];
+#pragma GCC unroll 8
+  for (int i = 0; i < 4 * kRows; ++i) sums[i / 4][i % 4] = hn::Zero(d);
   int64_t at = 0;
   while (at + 4 * kLanes <= width) {
-    prefetch_lines(next, at * sizeof(T), 4 * kLanes * sizeof(T));
+#pragma GCC unroll 2
+    for (const T* row : next) {
+      prefetch_lines(row, at * sizeof(T), 4 * kLanes * sizeof(T));
+    }
 #pragma GCC unroll 4
-    for (auto& sum : sums) {
-      sum = hn::MulAdd(load_widened(d, a + at), load_widened(d, b + at), sum);
-      at += kLanes;
+    for (int i = 0; i < 4; ++i, at += kLanes) {
+      const auto shared = load_widened(d, partner + at);
+#pragma GCC unroll 2
+      for (int r = 0; r < kRows; ++r)
+        sums[r][i] = hn::MulAdd(load_widened(d, rows[r] + at), shared, sums[r][i]);
     }
   }
-  auto sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
-  for_each_vector(d, width - at, [&](int64_t i, auto count) HWY_ATTR {
-    sum = hn::MulAdd(load_widened(d, a + at + i, count), load_widened(d, b + at + i, count), sum);
-  });
-  return hn::ReduceSum(d, sum);
+#pragma GCC unroll 2
+  for (int r = 0; r < kRows; ++r) {
+    auto sum = hn::Add(hn::Add(sums[r][0], sums[r][1]), hn::Add(sums[r][2], sums[r][3]));
+    for_each_vector(d, width - at, [&](int64_t i, auto count) HWY_ATTR {
+      sum = hn::MulAdd(load_widened(d, rows[r] + at + i, count),
+                       load_widened(d, partner + at + i, count), sum);
+    });
+    out[r] = hn::ReduceSum(d, sum);
+  }
 }
 
 template <class T>
 void dot_entries(const Rows& source, const Segments& segments, const Rows& other, void* out,
                  Range part) {
-  const auto* table = static_cast<const T*>(source.data);
+  const auto row_of = [&](int64_t entry) {
+    const int64_t row = segments.rows[std::min(entry, part.end - 1)];
+    return static_cast<const T*>(source.data) + std::max<int64_t>(row, 0) * source.stride;
+  };
   const int64_t fetched = std::min(source.row_bytes(), kPrefetchedBytes);
+  auto* dots = static_cast<Widened<T>*>(out);
   int64_t segment = segment_at(segments, part.begin, 0);
   for (int64_t j = part.begin; j < part.end; ++j) {
     while (segments.start(segment + 1) <= j) ++segment;
-    const int64_t coming = segments.rows[std::min(j + kEntriesAhead, part.end - 1)];
-    if (coming >= 0) prefetch(table + coming * source.stride, 0, fetched);
-    const int64_t row = segments.rows[j];
     const T* partner = static_cast<const T*>(other.data) + segment * other.stride;
-    const int64_t next = std::max<int64_t>(segments.rows[std::min(j + 1, part.end - 1)], 0);
-    static_cast<Widened<T>*>(out)[j] = row < 0 ? 0
-                                               : dot(table + row * source.stride, partner,
-                                                     table + next * source.stride, source.width);
+    prefetch(row_of(j + kEntriesAhead), 0, fetched);
+    if (segments.rows[j] < 0) {
+      dots[j] = 0;
+    } else if (j + 1 < std::min(part.end, segments.start(segment + 1)) &&
+               segments.rows[j + 1] >= 0) {
+      prefetch(row_of(j + 1 + kEntriesAhead), 0, fetched);
+      dot({row_of(j), row_of(j + 1)}, partner, {row_of(j + 2), row_of(j + 3)}, source.width,
+          dots + j);
+      ++j;
+    } else {
+      dot({row_of(j)}, partner, {row_of(j + 1)}, source.width, dots + j);
+    }
   }
 }
 

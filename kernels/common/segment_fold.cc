@@ -105,9 +105,26 @@ class BlockFold {
     prefetch(matrix, (at + offset(kVectors / 2)) * kSize, kHalf * kSize);
   }
 
+  // Two neighbouring vectors of bfloat16 are widened fastest as their even and their odd columns.
+  static constexpr bool kSplitsPairs =
+      std::is_same_v<T, BFloat16> && kVectors % 4 == 0 && kStep != Step::kAddWinners;
+
+  HWY_INLINE hn::Vec<D> load(int64_t row, int v) const {
+    const T* start = source_ + row * stride_;
+    if constexpr (kSplitsPairs) {
+      const hn::RebindToUnsigned<D> du;
+      const hn::Repartition<uint16_t, D> d16;
+      const auto pairs = hn::BitCast(du, hn::LoadU(d16, &start[offset(v & ~1)].bits));
+      return hn::BitCast(
+          D(), v % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(du, 0xffff0000U)));
+    } else {
+      return load_widened(D(), start + offset(v), count_);
+    }
+  }
+
   HWY_INLINE hn::Vec<D> step(hn::Vec<D> folded, int64_t entry, int64_t row, int v) const {
     const D d;
-    const auto value = load_widened(d, source_ + row * stride_ + offset(v), count_);
+    const auto value = load(row, v);
     if constexpr (kStep == Step::kAdd) {
       return hn::Add(folded, value);
     } else if constexpr (kStep == Step::kAddWeighted) {
@@ -143,6 +160,14 @@ class BlockFold {
       for (int v = 0; v < kVectors; ++v) folded[v] = step(folded[v], entry, row, v);
     }
 
+    if constexpr (kSplitsPairs) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; v += 2) {
+        const auto even = folded[v];
+        folded[v] = hn::InterleaveWholeLower(d, even, folded[v + 1]);
+        folded[v + 1] = hn::InterleaveWholeUpper(d, even, folded[v + 1]);
+      }
+    }
     if (form != FoldOutput::kPartial && reduction_.op != SegmentOp::kSum) {
       const auto divisor = hn::Set(d, static_cast<A>(kept));
 #pragma GCC unroll 8

@@ -61,8 +61,8 @@ HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
   const KeyReader<Bits> reader = shared_reader;
   const hn::ScalableTag<Key> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  // From here on, so few elements get in that testing for them is cheaper than inserting.
-  const int64_t settled = kLanes * (k + 8);
+  // From here on, testing whether any element gets in is cheaper than inserting them all.
+  const int64_t settled = k >= 8 ? k : kLanes * (k + 8);
   const int64_t bytes = rows.lines * sizeof(Bits);
   const Bits* row = rows.data;
   for (int64_t i = rows.begin; i < rows.end; ++i, row += rows.pitch) {

@@ -80,16 +80,20 @@ void divide(void* HWY_RESTRICT sums, const int64_t* HWY_RESTRICT hits, int64_t c
   for (; i < count; ++i) to[i] = mean_of(to[i], hits[i]);
 }
 
-bool one_cell(const PlaceTile& tile) {
+// How many of the leading cells are the same.
+HWY_INLINE int64_t run_length(const int64_t* cells, int64_t count) {
   const hn::ScalableTag<int64_t> d;
-  const int64_t* cells = tile.cells;
   int64_t i = 0;
-  for (; i + kLanes<int64_t> <= tile.size; i += kLanes<int64_t>) {
-    if (!hn::AllTrue(d, hn::Eq(hn::LoadU(d, cells + i), hn::Set(d, cells[0])))) return false;
+  for (; i + kLanes<int64_t> <= count; i += kLanes<int64_t>) {
+    const auto others = hn::Ne(hn::LoadU(d, cells + i), hn::Set(d, cells[0]));
+    if (!hn::AllFalse(d, others))
+      return i + static_cast<int64_t>(hn::FindKnownFirstTrue(d, others));
   }
-  while (i < tile.size && cells[i] == cells[0]) ++i;
-  return i == tile.size;
+  while (i < count && cells[i] == cells[0]) ++i;
+  return i;
 }
+
+bool one_cell(const PlaceTile& tile) { return run_length(tile.cells, tile.size) == tile.size; }
 
 template <class Op>
 constexpr bool kIsExtreme = std::is_same_v<Op, Min> || std::is_same_v<Op, Max>;
@@ -110,32 +114,52 @@ HWY_INLINE A combine_one(A a, A b) {
   }
 }
 
+// A hot cell stays in a register instead of waiting for its own store each time, or in the lanes of
+// a vector where the order does not matter.
+template <class A, class Op>
+HWY_INLINE A combine_run(A sum, const A* values, int64_t count) {
+  int64_t i = 0;
+  if (count >= 4 * kLanes<A> && (!kIsFloat<A> || kIsExtreme<Op>)) {
+    A lanes[kLanes<A>];
+    memcpy(lanes, values, sizeof(lanes));
+    for (i = kLanes<A>; i + kLanes<A> <= count; i += kLanes<A>) {
+      combine<A, Op>(lanes, values + i, kLanes<A>);
+    }
+    for (const A lane : lanes) sum = combine_one<Op>(sum, lane);
+  }
+  // Pairs first, where that shortens the wait and changes nothing.
+  for (; kIsExtreme<Op> && i + 4 <= count; i += 4) {
+    sum = combine_one<Op>(sum, combine_one<Op>(combine_one<Op>(values[i], values[i + 1]),
+                                               combine_one<Op>(values[i + 2], values[i + 3])));
+  }
+#pragma GCC unroll 4
+  for (; i < count; ++i) sum = combine_one<Op>(sum, values[i]);
+  return sum;
+}
+
+// Whether places seem to come in long runs that name one cell.
+bool has_runs(const PlaceTile& tile) {
+  constexpr int64_t kLongRun = 12;
+  const int64_t* cells = tile.cells;
+  const int64_t last = tile.size - 1;
+  return last >= kLongRun && cells[0] == cells[1] && run_length(cells, kLongRun) == kLongRun &&
+         cells[last] == cells[last - 1] && cells[last] == cells[last + 1 - kLongRun];
+}
+
 template <class A, class Op>
 void scatter(void* sums, const PlaceTile& tile, const void* values) {
   const int64_t* cells = tile.cells;
-  const int64_t count = tile.size;
   auto* to = static_cast<A*>(sums);
   const auto* from = static_cast<const A*>(values);
-  if (cells[0] != cells[count - 1] || !one_cell(tile)) {
+  if (!has_runs(tile)) {
     for_each_place<sizeof(A)>(
         tile, [=](int64_t i) HWY_ATTR { to[cells[i]] = combine_one<Op>(to[cells[i]], from[i]); });
     return;
   }
-  // A hot cell stays in a register instead of waiting for its own store each time, or in the lanes
-  // of a vector where the order does not matter.
-  A sum = to[cells[0]];
-  int64_t i = 0;
-  if (count >= 4 * kLanes<A> && (!kIsFloat<A> || kIsExtreme<Op>)) {
-    A lanes[kLanes<A>];
-    memcpy(lanes, from, sizeof(lanes));
-    for (i = kLanes<A>; i + kLanes<A> <= count; i += kLanes<A>) {
-      combine<A, Op>(lanes, from + i, kLanes<A>);
-    }
-    for (const A lane : lanes) sum = combine_one<Op>(sum, lane);
+  for (int64_t i = 0, count = 0; i < tile.size; i += count) {
+    count = run_length(cells + i, tile.size - i);
+    to[cells[i]] = combine_run<A, Op>(to[cells[i]], from + i, count);
   }
-#pragma GCC unroll 4
-  for (; i < count; ++i) sum = combine_one<Op>(sum, from[i]);
-  to[cells[0]] = sum;
 }
 
 template <class A, class Op>

@@ -19,6 +19,10 @@ constexpr int64_t kFewestPlaces = 1024;
 constexpr int64_t kColumns = 1024;
 using Buffer = int64_t[kColumns];
 
+// So few rows would not share out evenly, so threads share their columns.
+constexpr int64_t kFewRows = 64;
+constexpr int64_t kWideRow = 8 * kColumns;
+
 constexpr int64_t kElementsPerThread = 32768;
 
 bool is_scalar(const AlongAxis& places) {
@@ -48,10 +52,12 @@ class RowScatter {
     const bool sums = scatter_.reduce == Reduce::kAdd || scatter_.reduce == Reduce::kMean;
     if (scatter_.reduce == Reduce::kAssign) {
       assign();
+    } else if (groups_.entries() <= kFewRows && width_ >= kWideRow) {
+      fold_by_columns();
     } else if (sums && is_float(dtype_)) {
       add_floats();
     } else {
-      fold();
+      fold_by_groups();
     }
   }
 
@@ -159,30 +165,44 @@ class RowScatter {
                     });
   }
 
-  // Threads get even shares of the entries, and own the groups that start there.
-  void fold() const {
+  // Reduces a block of a group's columns, one entry after another.
+  void fold(int64_t group, int64_t column) const {
+    Buffer sums;
     const int64_t entries = groups_.entries();
-    context_.parallel_for(entries, kElementsPerThread / width_, [&](Range range) {
+    const int64_t columns = std::min(kColumns, width_ - column);
+    const int64_t end = groups_.offsets[group + 1];
+    int64_t entry = groups_.offsets[group];
+    convert_run(scatter_.include_self ? old(group, column, columns) : source(entry++, column),
+                dtype_, sums, arithmetic_.dtype, columns);
+    if (arithmetic_.dtype == dtype_) {
+      arithmetic_.combine_rows(sums, element_at(values_, column, bytes_), sources_ + entry, stride_,
+                               end - entry, entries - entry, columns);
+    } else {
+      for (; entry < end; ++entry) {
+        fetch(source(std::min(entry + kRowsAhead, entries - 1), column), columns);
+        take(sums, source(entry, column), columns);
+      }
+    }
+    finish(group, column, columns, sums);
+  }
+
+  // Threads get even shares of the entries, and own the groups that start there.
+  void fold_by_groups() const {
+    context_.parallel_for(groups_.entries(), kElementsPerThread / width_, [&](Range range) {
       const int64_t* starts = groups_.offsets;
-      Buffer sums;
       for (int64_t group = std::lower_bound(starts, starts + groups_.count, range.begin) - starts;
            starts[group] < range.end; ++group) {
-        for (int64_t column = 0; column < width_; column += kColumns) {
-          const int64_t columns = std::min(kColumns, width_ - column);
-          int64_t entry = starts[group];
-          convert_run(scatter_.include_self ? old(group, column, columns) : source(entry++, column),
-                      dtype_, sums, arithmetic_.dtype, columns);
-          if (arithmetic_.dtype == dtype_) {
-            arithmetic_.combine_rows(sums, element_at(values_, column, bytes_), sources_ + entry,
-                                     stride_, starts[group + 1] - entry, entries - entry, columns);
-            entry = starts[group + 1];
-          }
-          for (; entry < starts[group + 1]; ++entry) {
-            fetch(source(std::min(entry + kRowsAhead, entries - 1), column), columns);
-            take(sums, source(entry, column), columns);
-          }
-          finish(group, column, columns, sums);
-        }
+        for (int64_t column = 0; column < width_; column += kColumns) fold(group, column);
+      }
+    });
+  }
+
+  void fold_by_columns() const {
+    const int64_t grain = kElementsPerThread / kColumns / groups_.entries();
+    context_.parallel_for(ceil_div(width_, kColumns), grain, [&](Range blocks) {
+      for (int64_t group = 0; group < groups_.count; ++group) {
+        for (int64_t block = blocks.begin; block < blocks.end; ++block)
+          fold(group, block * kColumns);
       }
     });
   }

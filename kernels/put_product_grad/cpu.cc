@@ -11,10 +11,11 @@ namespace {
 // The products of a band of the first axis stay in cache for all three passes.
 constexpr int64_t kBandCells = 2048;
 
-// `products` holds the cells from `origin` on, and `for_tiles(visit)` gives all of their places.
+// `products` holds the cells from `origin` on, and `for_tiles(visit)` gives all of their places. If
+// most are hit, `dense_cells` is their number, and they are started in the order of memory.
 template <class T, class ForTiles>
 void run_passes(const Args<T>& args, const T* values, Product* products, int64_t origin,
-                const ForTiles& for_tiles) {
+                int64_t dense_cells, const ForTiles& for_tiles) {
   const T* upstream = args.upstream.data;
   const T* arr = args.arr.present ? args.arr.data : nullptr;
   T* y = args.y.data;
@@ -27,7 +28,10 @@ void run_passes(const Args<T>& args, const T* values, Product* products, int64_t
       }
     });
   };
-  pass([=](Product& product, int64_t cell, int64_t) { product = start_of(upstream, arr, cell); });
+  for (int64_t i = 0; i < dense_cells; ++i) products[i] = start_of(upstream, arr, origin + i);
+  if (dense_cells == 0) {
+    pass([=](Product& product, int64_t cell, int64_t) { product = start_of(upstream, arr, cell); });
+  }
   pass([=](Product& product, int64_t, int64_t place) {
     product = product.times(convert<double>(values[place]));
   });
@@ -56,7 +60,7 @@ void cpu(const Context& context, const Args<T>& args) {
   const int64_t rows = places.shape[0];
   if (places.axis == 0 || rows < context.threads()) {
     const PlaceWalk walk(places, indices, y, strip_width(context, places));
-    return run_passes(args, values, context.scratch<Product>(args.upstream.size()), 0,
+    return run_passes(args, values, context.scratch<Product>(args.upstream.size()), 0, 0,
                       [&](const auto& visit) { walk.run_strips(context, {}, visit); });
   }
   const int64_t row_cells = places.arr_strides[0];
@@ -72,7 +76,10 @@ void cpu(const Context& context, const Args<T>& args) {
   Product* products = context.scratch<Product>(context.parts(bands, grain) * room);
   context.parallel_for(bands, grain, [&](Range range) {
     for (int64_t band = range.begin; band < range.end; ++band) {
-      run_passes(args, values, products + range.part * room, band * band_cells,
+      const int64_t first = band * band_cells;
+      const int64_t dense_cells =
+          2 * row_places >= row_cells ? std::min(band_cells, rows * row_cells - first) : 0;
+      run_passes(args, values, products + range.part * room, first, dense_cells,
                  [&](const auto& visit) {
                    walk.run(band * band_tiles, (band + 1) * band_tiles, {}, visit);
                  });

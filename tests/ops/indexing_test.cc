@@ -51,7 +51,23 @@ TEST_F(Indexing, PutsStripsOfColumns) { check_puts({30, 1100}, 0, {10, 1100}); }
 TEST_F(Indexing, PutsBlocksOfColumns) { check_puts({2, 160, 1280}, 1, {2, 80, 1280}); }
 TEST_F(Indexing, PutsFewValuesInBands) { check_puts({50, 3000}, 1, {50, 3}); }
 TEST_F(Indexing, PutsBatchesOfWideRows) { check_puts({2, 30, 1030}, 1, {2, 25, 1}); }
+TEST_F(Indexing, PutsFewVeryWideRows) { check_puts({4, 20001}, 0, {5, 1}); }
 TEST_F(Indexing, PutsManyRowsIntoFew) { check_puts({3, 40}, 0, {2000, 1}); }
+
+TEST_F(Indexing, PutsRunsThatHitOneCell) {
+  const Tensor indices = sort(whole_numbers({30, 170}, 0, 3, DType::kInt64)).values;
+  for (const char* reduce : {"add", "amin", "amax", "mean"}) {
+    for (const DType dtype : {DType::kFloat32, DType::kInt64}) {
+      check_output("put_along_axis",
+                   {{"arr", whole_numbers({30, 5}, -9, 9, dtype)},
+                    {"indices", indices},
+                    {"values", whole_numbers({30, 170}, -999, 999, dtype)},
+                    {"axis", 1},
+                    {"reduce", reduce}},
+                   {});
+    }
+  }
+}
 
 TEST_F(Indexing, PutsALongLineIntoASmallPartOfTheResult) {
   for (const bool include_self : {false, true}) {
@@ -89,12 +105,11 @@ TEST_F(Indexing, TakesPackedStripsOfALargeTable) { check_takes({900, 1210}, 0, {
 TEST_F(Indexing, TakesOneSlice) { check_takes({50, 3, 7}, 2, {1, 1, 1}); }
 TEST_F(Indexing, TakesStripsOfTransposedColumns) {
   for (const int64_t length : {5, 170}) {
-    check_output(
-        "take_along_axis",
-        {{"arr", transpose(whole_numbers({333, length}, 0, 1000000, DType::kFloat32))},
-         {"indices", whole_numbers({90, 333}, 0, length, DType::kInt64)},
-         {"axis", 0}},
-        {});
+    check_output("take_along_axis",
+                 {{"arr", transpose(whole_numbers({333, length}, 0, 1000000, DType::kFloat32))},
+                  {"indices", whole_numbers({90, 333}, 0, length, DType::kInt64)},
+                  {"axis", 0}},
+                 {});
   }
 }
 
