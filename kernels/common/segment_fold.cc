@@ -1,6 +1,8 @@
 #include "kernels/common/segment_fold.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "kernels/common/prefetch.h"
 
@@ -194,6 +196,67 @@ class BlockFold {
   Count count_;
 };
 
+// Folds a block of one to eight vectors' columns. Only the commonest loop comes in odd sizes too.
+template <class T, Step kStep, int kVectors = 2>
+HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t ahead, int64_t column,
+                              int64_t columns, const FoldRun& run, int64_t first, int64_t last) {
+  if constexpr (kVectors < 8) {
+    constexpr int kNext = kVectors + (std::is_same_v<T, float> && kStep == Step::kAdd ? 1 : 2);
+    if (columns > kVectors * int64_t{HWY_LANES(Widened<T>)}) {
+      return fold_block<T, kStep, kNext>(input, ahead, column, columns, run, first, last);
+    }
+  }
+  return BlockFold<T, kStep, kVectors, Whole>(input, ahead, column, columns, {})(run, first, last);
+}
+
+// The weighted sum of `kRows` wide rows, in one plain loop that keeps many loads under way.
+template <int kRows, class T, class Out>
+HWY_NOINLINE HWY_FLATTEN void add_few(const T* const* given_rows, const Widened<T>* given_weights,
+                                      int64_t width, Out* out) {
+  const hn::ScalableTag<Widened<T>> d;
+  const T* rows[kRows];
+  hn::Vec<decltype(d)> weights[kRows];
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    rows[r] = given_rows[r];
+    weights[r] = hn::Set(d, given_weights[r]);
+  }
+  for_each_vector(d, width, [&](int64_t i, auto count) HWY_ATTR {
+    auto sum = hn::Zero(d);
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r)
+      sum = hn::MulAdd(load_widened(d, rows[r] + i, count), weights[r], sum);
+    store_narrowed(d, sum, out + i, count);
+  });
+}
+
+// Returns false if the segment has no rows or too many.
+template <class T>
+bool add_few(const FoldInput& input, const FoldRun& run, int64_t segment) {
+  constexpr int kMost = 8;
+  const T* rows[kMost];
+  Widened<T> weights[kMost];
+  const auto* given = static_cast<const Widened<T>*>(input.reduction.weights);
+  int count = 0;
+  const int64_t first = run.segments.start(segment);
+  const int64_t last = run.segments.start(segment + 1);
+  if (last - first > kMost) return false;
+  for (int64_t entry = first; entry < last; ++entry) {
+    if (input.rows[entry] < 0) continue;
+    rows[count] =
+        static_cast<const T*>(input.source.data) + input.rows[entry] * input.source.stride;
+    weights[count++] = given != nullptr ? given[entry] : 1;
+  }
+  static constexpr auto kLoops = []<int... kCounts>(std::integer_sequence<int, kCounts...>) {
+    return std::array{&add_few<kCounts + 1, T, T>...};
+  }(std::make_integer_sequence<int, kMost>());
+  if (count == 0) return false;
+  const int64_t row = run.targets != nullptr ? run.targets[segment] : segment - run.first;
+  kLoops[count - 1](rows, weights, input.source.width,
+                    reinterpret_cast<T*>(run.out + row * run.out_stride));
+  return true;
+}
+
 template <class T, Step kStep>
 int64_t fold(const FoldInput& input, const FoldRun& run) {
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<Widened<T>>()));
@@ -207,7 +270,10 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
   const bool wide = width * static_cast<int64_t>(sizeof(T)) > kWideRowBytes;
   const int64_t together = width <= 8 * kLanes ? run.last - run.first : wide ? 1 : 8;
   int64_t kept = 0;
+  const bool plain_sums = (kStep == Step::kAdd || kStep == Step::kAddWeighted) && wide &&
+                          run.form == FoldOutput::kRounded && input.reduction.op == SegmentOp::kSum;
   for (int64_t first = run.first; first < run.last; first += together) {
+    if (plain_sums && add_few<T>(input, run, first)) continue;
     // In wide rows the same columns of the next segment are far enough ahead.
     const int64_t length = run.segments.start(first + 1) - run.segments.start(first);
     const int64_t ahead = wide ? std::clamp<int64_t>(length, 2, kEntriesAhead / 2) : kEntriesAhead;
@@ -215,15 +281,7 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
     for (int64_t column = 0, columns = 0; column < width; column += columns) {
       const int64_t left = width - column;
       columns = left <= 8 * kLanes ? left : left < 9 * kLanes ? 6 * kLanes : 8 * kLanes;
-      if (columns > 6 * kLanes) {
-        kept = BlockFold<T, kStep, 8, Whole>(input, ahead, column, columns, {})(run, first, last);
-      } else if (columns > 4 * kLanes) {
-        kept = BlockFold<T, kStep, 6, Whole>(input, ahead, column, columns, {})(run, first, last);
-      } else if (columns > 2 * kLanes) {
-        kept = BlockFold<T, kStep, 4, Whole>(input, ahead, column, columns, {})(run, first, last);
-      } else {
-        kept = BlockFold<T, kStep, 2, Whole>(input, ahead, column, columns, {})(run, first, last);
-      }
+      kept = fold_block<T, kStep>(input, ahead, column, columns, run, first, last);
     }
   }
   return kept;

@@ -91,6 +91,42 @@ TEST(ReduceSegments, GivesASegmentTheSameBitsWhereverItLies) {
   EXPECT_NEAR(first[0], kLength / 2.0, kLength / 20.0);
 }
 
+// Every number of vectors in a block, and every number of wide rows that are added in one loop.
+template <class T>
+void check_sums_of_few_rows(int64_t width) {
+  constexpr int64_t kSegments = 11;
+  Numbers rows;
+  Numbers offsets = {0};
+  for (int64_t length = 0; length < kSegments; ++length) {
+    for (int64_t i = 0; i < length; ++i) rows.push_back(length == 7 && i == 2 ? -1 : i);
+    offsets.push_back(std::ssize(rows));
+  }
+  const auto element = [](int64_t row, int64_t column) { return (row + column) % 13; };
+  std::vector<T> table(kSegments * width);
+  for (int64_t i = 0; i < std::ssize(table); ++i)
+    table[i] = convert<T>(element(i / width, i % width));
+  under_all_conditions([&](const Context& context) {
+    std::vector<T> out(kSegments * width);
+    reduce_segments(context, {table.data(), kDTypeOf<T>, kSegments, width, width},
+                    {.count = kSegments, .offsets = offsets.data(), .rows = rows.data()}, {},
+                    {out.data(), kDTypeOf<T>, kSegments, width, width});
+    for (int64_t i = 0; i < std::ssize(out); ++i) {
+      int64_t sum = 0;
+      for (int64_t j = offsets[i / width]; j < offsets[i / width + 1]; ++j) {
+        sum += rows[j] < 0 ? 0 : element(rows[j], i % width);
+      }
+      ASSERT_EQ(convert<int64_t>(out[i]), sum) << "element " << i << " of width " << width;
+    }
+  });
+}
+
+TEST(ReduceSegments, SumsFewRowsOfAnyWidth) {
+  for (const int64_t width : {17, 33, 50, 64, 70, 90, 99, 128, 131, 530}) {
+    check_sums_of_few_rows<float>(width);
+    check_sums_of_few_rows<BFloat16>(width);
+  }
+}
+
 // Outputs this large are written past the caches.
 TEST(GatherRows, StreamsLargeOutputs) {
   for (const int64_t width : {256, 2051}) {

@@ -81,6 +81,9 @@ TEST_F(TopK, RowsOfEveryProportion) {
 TEST_F(TopK, ManyShortLinesAndLinesSideBySide) {
   check_geometries({{{1000, 3}, 1, 3},
                     {{333, 8}, 1, 2},
+                    {{700, 2}, 1, 2},
+                    {{300, 40}, 1, 1},
+                    {{45, 1100}, 0, 2},
                     {{150, 37}, 1, 9},
                     {{7, 2100}, 0, 1},
                     {{400, 83}, 0, 4},
@@ -125,6 +128,11 @@ TEST_F(TopK, ValuesKeepTheirBits) {
   for (const float value : top_k(tensor(row), 4).values.to_vector<float>())
     found.push_back(bit_cast<uint32_t>(value));
   EXPECT_EQ(found, (std::vector<uint32_t>{bits[1], bits[2], bits[0], bits[3]}));
+
+  // Many short lines share vectors, and their values are otherwise made from their keys.
+  const Tensor lines = tensor(row).as_strided({40, 4}, {0, 1}).contiguous();
+  const std::vector<float> values = top_k(lines, 4).values.to_vector<float>();
+  for (size_t i = 0; i < values.size(); ++i) EXPECT_EQ(bit_cast<uint32_t>(values[i]), found[i % 4]);
 }
 
 TEST_F(TopK, OffsetsBeyond32Bits) {
