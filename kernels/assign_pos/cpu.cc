@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 
 #include "kernels/assign_pos/checks.h"
 #include "kernels/common/group_by_key.h"
@@ -12,6 +13,8 @@ namespace {
 constexpr int64_t kIdsPerThread = 8192;
 constexpr int64_t kShortestSharedRun = 512;
 constexpr int64_t kUncachedIds = 65536;
+
+constexpr int64_t kFewestGrouped = 512;
 
 // Counting first costs about as much as this many threads gain.
 constexpr int kMostPartsUncounted = 3;
@@ -51,6 +54,36 @@ bool place(const I* ids, int64_t first, int64_t last, uint64_t experts, int64_t*
     __atomic_store_n(positions + slot, i, __ATOMIC_RELAXED);
   }
   return true;
+}
+
+// Ids that are grouped already would each wait for the cursor of the one before, and need none.
+// Returns false if they are not.
+bool place_grouped(const Context& context, IndexSpan ids, const int64_t* starts, int64_t experts,
+                   int64_t* positions) {
+  const auto expert_at = [&](int64_t i) {
+    return std::upper_bound(starts, starts + experts, i) - starts - 1;
+  };
+  const int64_t count = ids.size();
+  if (count < kFewestGrouped || starts[experts] != count) return false;
+  for (const int64_t i : {int64_t{0}, count / 3, count / 2, count - 1}) {
+    if (ids[i] != expert_at(i)) return false;
+  }
+  std::atomic<bool> grouped = true;
+  ids.visit([&](const auto* data) {
+    context.parallel_for(count, kIdsPerThread, [&, data, positions](Range range) {
+      int64_t others = 0;
+      for (int64_t i = range.begin, expert = expert_at(i); i < range.end && others == 0; ++expert) {
+        const int64_t end = std::min(starts[expert + 1], range.end);
+#pragma GCC unroll 4
+        for (; i < end; ++i) {
+          others |= data[i] ^ expert;
+          positions[i] = i;
+        }
+      }
+      if (others != 0) grouped = false;
+    });
+  });
+  return grouped;
 }
 
 // Trusts the counts, and so needs no pass to take them: one thread fills each run from its start
@@ -94,7 +127,8 @@ void cpu(const Context& context, const Args& args) {
   int64_t* positions = nullptr;
   if (plausible && parts <= kMostPartsUncounted) {
     positions = args.positions.allocate({length}).data;
-    if (!place_from_both_ends(context, args.ids, starts, experts, parts, positions)) {
+    if (!place_grouped(context, args.ids, starts, experts, positions) &&
+        !place_from_both_ends(context, args.ids, starts, experts, parts, positions)) {
       check(context, args, KeyCounts(context, args.ids, experts));
       throw ValueError("ids changed during the call");
     }

@@ -97,8 +97,10 @@ struct LanePlan {
   static bool suits(const Selection& s, int64_t lanes) {
     if (s.lines < 4 || s.k > 64 || s.length > kLongestFilteredLine) return false;
     const int64_t filled = std::min(s.lines, lanes);
-    if (s.input.row != 1) return s.length * (s.k + 4) <= 64 * filled;
-    return 2 * s.k <= filled || s.length * s.k <= 128 * filled;
+    // Both plans have a shortcut for the best one, and this plan for the best two as well.
+    const int64_t longest = filled * (s.k == 1 ? 8 : s.k == 2 ? 40 : s.k <= 4 ? 20 : 11);
+    if (s.length <= longest && s.k <= std::min<int64_t>(2 * filled + 8, 32)) return true;
+    return s.input.row == 1 && (2 * s.k <= filled || s.length * s.k <= 128 * filled);
   }
 
   explicit LanePlan(const Selection& s) {

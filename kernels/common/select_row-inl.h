@@ -93,7 +93,12 @@ class RowSelector {
         packed_(scratch + plan.packed) {}
 
   HWY_NOINLINE void select(const Bits* row, Bits* values, int64_t* indices, const Context* team) {
-    if (plan_.sort_all && in_order(row)) {
+    if (k_ == 1 && length_ >= kLanes) {
+      *indices = find_best(row);
+      std::memcpy(values, row + *indices, sizeof(Bits));
+      return;
+    }
+    if (plan_.sort_all ? in_order(row) : is_constant(row)) {
       return share_out(team, k_, [=](int64_t begin, int64_t end) HWY_ATTR {
         std::memcpy(values + begin, row + begin, (end - begin) * sizeof(Bits));
         count_from(begin, end, indices);
@@ -138,6 +143,50 @@ class RowSelector {
       if (!hn::AllFalse(D(), hn::Gt(reader.keys(at), reader.keys(at - 1)))) return false;
     }
     return length_ > kLanes;
+  }
+
+  // Whether all elements have the same bits, as in a row that is masked out. False for a short row too.
+  bool is_constant(const Bits* row) const {
+    const hn::ScalableTag<Bits> d;
+    constexpr int64_t kStep = hn::MaxLanes(d);
+    const auto same = [row](int64_t i) { return std::memcmp(row, row + i, sizeof(Bits)) == 0; };
+    if (length_ < kStep || !same(length_ - 1) || !same(length_ / 2)) return false;
+    Bits bits;
+    std::memcpy(&bits, row, sizeof(Bits));
+    for (int64_t i = 0; i < length_; i += kStep) {
+      if (!hn::AllTrue(d,
+                       hn::Eq(hn::LoadU(d, row + std::min(i, length_ - kStep)), hn::Set(d, bits))))
+        return false;
+    }
+    return true;
+  }
+
+  // The place of the first of the best elements.
+  int64_t find_best(const Bits* row) const {
+    constexpr int64_t kBlock = 512;
+    const Reader reader = reader_;
+    const D d;
+    V top = hn::Set(d, hwy::LimitsMin<Key>());
+    int64_t from = 0;
+    const auto offer = [&](int64_t first, V keys) HWY_ATTR {
+      if (hn::AllFalse(d, hn::Gt(keys, top))) return;
+      top = hn::MaxOfLanes(d, keys);
+      from = first;
+    };
+    int64_t i = 0;
+    for (; i + kBlock + kLanes <= length_; i += kBlock) {
+      offer(i, reader.best_keys(row + i, row + i + kBlock));
+    }
+    const Bits* last = row + length_ - kLanes;
+    offer(i, hn::Max(reader.best_keys(row + i, last, kLanes), reader.keys(last)));
+    for (;; from += kLanes) {
+      const int64_t at = std::min(from, length_ - kLanes);
+      const auto found = hn::Eq(reader.keys(row + at), top);
+      if (!hn::AllFalse(d, found))
+        return at + static_cast<int64_t>(hn::FindKnownFirstTrue(d, found));
+      // Only if another thread is writing the row.
+      if (at < from) return at;
+    }
   }
 
   static void count_from(int64_t i, int64_t end, int64_t* indices) {

@@ -204,6 +204,17 @@ TEST_F(Indexing, ReachesBeyond32BitOffsetsWithInt32Indices) {
   }
 }
 
+TEST_F(Indexing, PlacesIdsThatAreGroupedOrAlmostSo) {
+  std::vector<int64_t> ids(20000);
+  for (size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<int64_t>(i / 700 * 2);
+  const Tensor cum_count = cumsum(number_count(tensor(ids), 60));
+  check_output("assign_pos", {{"ids", tensor(ids)}, {"cum_count", cum_count}}, {});
+  std::swap(ids[15000], ids[19000]);
+  check_output("assign_pos", {{"ids", tensor(ids)}, {"cum_count", cum_count}}, {});
+  ids[15000] = ids[19000];
+  EXPECT_THROW(assign_pos(tensor(ids), cum_count), ValueError);
+}
+
 TEST_F(Indexing, RoutesNoTokensAndStaysInTheGraph) {
   const Tensor x = zeros({0, 6}).set_requires_grad(true);
   const Tensor weights = zeros({0, 2}).set_requires_grad(true);

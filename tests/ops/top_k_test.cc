@@ -120,6 +120,16 @@ TEST_F(TopK, TheLastElementBeatsARowOfTiesByOne) {
   }
 }
 
+TEST_F(TopK, OneElementOfARowThatLooksConstantStandsOut) {
+  for (const int64_t place : {1, 17, 520, 1098}) {
+    std::vector<float> row(1100, 7);
+    row[place] = 8;
+    check_output("top_k", {{"x", tensor(row)}, {"k", 1}}, {{"indices", tensor<int64_t>({place})}});
+    check_output("top_k", {{"x", tensor(row)}, {"k", 2}},
+                 {{"indices", tensor<int64_t>({place, 0})}});
+  }
+}
+
 TEST_F(TopK, ValuesKeepTheirBits) {
   const std::vector<uint32_t> bits = {0x80000000, 0xffc12345, 0x7f800001, 0};
   std::vector<float> row;
