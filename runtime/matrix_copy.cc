@@ -82,11 +82,12 @@ void transpose(const T* from, Lines from_columns, T* to, Lines to_rows, int64_t 
   }
 }
 
-// Two-vector shuffles regroup up to this many interleaved lines. They are quick only in AVX-512.
+// Two-vector shuffles regroup up to eight interleaved lines, but are quick only in AVX-512. Highway
+// has its own ways for up to four.
 template <class T>
-constexpr int kMostWays = HWY_MAX_BYTES == 64 && sizeof(T) > 1
-                              ? std::min(HWY_LANES(T) - 1, size_t{8})
-                              : 0;
+constexpr bool kShuffles = HWY_MAX_BYTES == 64 && sizeof(T) > 1;
+template <class T>
+constexpr int kMostWays = std::min<int>(HWY_LANES(T) - 1, kShuffles<T> ? 8 : 4);
 
 // For each lane of each regrouped vector, which of the `kWays` vectors' elements it takes.
 template <class T, int kWays, bool kInterleave>
@@ -125,6 +126,32 @@ HWY_NOINLINE void regroup_ways(const T* from, T* to, int64_t pitch, int64_t line
             hn::TwoTablesLookupLanes(d, given[i], given[std::min(i + 1, kWays - 1)], lanes));
       }
       hn::StoreU(taken, d, to + (kInterleave ? at * kWays + line * kLanes : line * pitch + at));
+    }
+  }
+}
+
+template <int kWays, bool kInterleave, class T>
+  requires(!kShuffles<T>)
+HWY_NOINLINE void regroup_ways(const T* from, T* to, int64_t pitch, int64_t lines, int64_t length) {
+  const hn::ScalableTag<T> d;
+  constexpr int kLanes = HWY_LANES(T);
+  for (int64_t first = 0; first < length; first += kLanes) {
+    const int64_t at = std::min(first, length - kLanes);
+    hn::Vec<decltype(d)> v[kWays];
+    if constexpr (kInterleave) {
+#pragma GCC unroll 4
+      for (int i = 0; i < kWays; ++i) v[i] = hn::LoadU(d, from + i * pitch + at);
+      if constexpr (kWays == 2) hn::StoreInterleaved2(v[0], v[1], d, to + at * kWays);
+      if constexpr (kWays == 3) hn::StoreInterleaved3(v[0], v[1], v[2], d, to + at * kWays);
+      if constexpr (kWays == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], d, to + at * kWays);
+    } else {
+      if constexpr (kWays == 2) hn::LoadInterleaved2(d, from + at * kWays, v[0], v[1]);
+      if constexpr (kWays == 3) hn::LoadInterleaved3(d, from + at * kWays, v[0], v[1], v[2]);
+      if constexpr (kWays == 4) hn::LoadInterleaved4(d, from + at * kWays, v[0], v[1], v[2], v[3]);
+#pragma GCC unroll 4
+      for (int i = 0; i < kWays; ++i) {
+        if (i < lines) hn::StoreU(v[i], d, to + i * pitch + at);
+      }
     }
   }
 }

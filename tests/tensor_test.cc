@@ -3,7 +3,9 @@
 
 #include <cstring>
 
+#include "oploom/runtime/cpu.h"
 #include "oploom/testing/compare.h"
+#include "oploom/testing/conditions.h"
 #include "tests/support.h"
 
 namespace oploom {
@@ -33,7 +35,7 @@ TEST(Tensor, CopiesBetweenAnyStrides) {
 }
 
 // Few interleaved lines, lines that collide in the cache, short axes that are joined, and steps.
-TEST(Tensor, CopiesEveryKindOfTransposition) {
+void check_transpositions() {
   std::vector<Dims> shapes = {{300, 512},   {512, 270},       {700, 41, 3}, {10, 333, 2},
                               {2, 311, 55}, {3, 2, 70, 2, 5}, {3, 90, 2}};
   for (int64_t ways = 2; ways <= 9; ++ways) shapes.insert(shapes.end(), {{ways, 75}, {75, ways}});
@@ -55,6 +57,14 @@ TEST(Tensor, CopiesEveryKindOfTransposition) {
         });
       }
     }
+  }
+}
+
+TEST(Tensor, CopiesEveryKindOfTransposition) {
+  for (const std::string_view instruction_set : instruction_sets()) {
+    SCOPED_TRACE(instruction_set);
+    const testing::CpuScope scope(instruction_set, 3);
+    check_transpositions();
   }
 }
 

@@ -64,7 +64,8 @@ class PackedRows {
       return scan_packed<true>(p, x, y, slabs, size, base, totals);
     }
     if constexpr (sizeof(Sum) == 8) {
-      if (p.inner == 1 && size % kLanes != 0) return scan_singly(p, x, y, slabs, size);
+      if (p.inner == 1 && (kLanes < 8 || size % kLanes != 0))
+        return scan_singly(p, x, y, slabs, size);
     }
     return scan_few_vectors(p, x, y, slabs, size);
   }
@@ -131,7 +132,7 @@ class PackedRows {
     return ends;
   }
 
-  // Short lines of wide elements, for which partly filled vectors are slower than no vectors.
+  // Short lines of wide elements, for which small or partly filled vectors are slower than none.
   HWY_NOINLINE static V scan_singly(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
                                     int64_t length) {
     using A = std::conditional_t<kIsFloat<T>, T, uint64_t>;  // Integers wrap.

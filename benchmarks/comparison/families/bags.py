@@ -9,6 +9,7 @@ from comparison.case import Case, Module, Results, Tensor
 from comparison.data import Array, Ids, Rng, Values, pick, size_between
 
 RATE, EPSILON = 0.1, 1e-10
+_TORCH_MODES = {"sum": 0, "mean": 1, "max": 2}
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ class EmbeddingBag(Bags):
         return ol.embedding_bag(ids, weight, offsets, self.mode, out=out)
 
     def torch(self, torch: Module, ids: Tensor, weight: Tensor, offsets: Tensor) -> Results:
-        return torch.nn.functional.embedding_bag(
-            ids, weight, offsets, mode=self.mode, include_last_offset=True
-        )
+        # What torch.nn.functional.embedding_bag calls, without its checks in Python.
+        mode = _TORCH_MODES[self.mode]
+        return torch.embedding_bag(weight, ids, offsets, False, mode, False, None, True, None)[0]
 
     def torch_csr(self, torch: Module, ids: Tensor, weight: Tensor, offsets: Tensor) -> Results:
         ones = torch.ones(len(ids), dtype=weight.dtype)
