@@ -13,6 +13,8 @@ inputs:
   rows: {dtype: T, strided: true, doc: "[rows, width]"}
   slots: {dtype: I, doc: "[tokens, k], as from `moe_dispatch`."}
   weights: {dtype: W, doc: "[tokens, k]"}
+let:
+  dots: moe_combine_weights_grad(grad(y), rows, slots)
 requires:
   - rows.ndim == 2 and slots.ndim == 2
   - weights.shape == slots.shape
@@ -24,7 +26,7 @@ kernel:
   scratch: Two words a slot, and a copy of `rows` if they are not contiguous.
 grad:
   rows: moe_combine_rows_grad(grad(y), slots, weights, rows.shape[0])
-  weights: cast(moe_combine_weights_grad(grad(y), rows, slots), W)
+  weights: dots if W == float32 and T != float64 else cast(dots, W)
 examples:
   - call: {rows: [[1, 2], [10, 20], [5, 5]], slots: [[1, 0], [-1, 1]], weights: [[0.5, 2], [9, 1]]}
     gives: {y: [[7, 14], [10, 20]]}

@@ -33,16 +33,14 @@ let:
   corner: cumsum(full_like(indices, 1), axis, exclusive=True)
   used: take_along_axis(values, corner, axis, broadcast=False) if cropped else values
   mean_share: put_mean_grad(grad(y), indices, axis, include_self, broadcast)
-  old_wins: ties(arr, y)
-  new_wins: ties(used, take_along_axis(y, indices, axis, broadcast=broadcast))
-  tie_share: put_tie_grad(grad(y), indices, new_wins, old_wins if include_self else None, axis, broadcast)
+  tie_shares: put_tie_grad(grad(y), y, indices, used, arr if include_self else None, axis, broadcast)
   used_grad: >-
     take_last(grad(y), indices, axis, broadcast=broadcast) if reduce == "assign"
     else take_along_axis(grad(y), indices, axis, broadcast=broadcast) if reduce == "add"
     else take_along_axis(mean_share, indices, axis, broadcast=broadcast) if reduce == "mean"
     else put_product_grad(grad(y), indices, used, arr if include_self else None, axis, broadcast)
     if reduce == "mul"
-    else relu_grad(take_along_axis(tie_share, indices, axis, broadcast=broadcast), new_wins)
+    else tie_shares.for_values
 requires:
   - that: reduce == "assign" or T != bool
     why: bool can only be assigned
@@ -73,7 +71,7 @@ grad:
     else grad(y) if reduce == "add"
     else put_along_axis(grad(y), indices, values, axis, "mul", broadcast=broadcast) if reduce == "mul"
     else mean_share if reduce == "mean"
-    else relu_grad(tie_share, old_wins)
+    else tie_shares.for_arr
   values: >-
     put_along_axis(zeros_like(values), corner, used_grad, axis, broadcast=False) if cropped
     else used_grad

@@ -22,6 +22,7 @@
 
 #include "kernels/common/vectors-inl.h"
 #include "oploom/runtime/context.h"
+#include "oploom/runtime/matrix_copy.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
@@ -29,6 +30,7 @@ namespace oploom::kernels::HWY_NAMESPACE {
 // Sums are taken in blocks of this many vectors, so that a long line loses little accuracy.
 inline constexpr int64_t kVectorsPerSum = 128;
 inline constexpr int64_t kVectorsPerThread = 512;
+inline constexpr int64_t kLongestShortRow = 16;
 
 template <class D>
 struct RowLine {
@@ -169,6 +171,34 @@ void for_each_strip(const Context& context, AxisSplit split, T* y,
   });
 }
 
+// Rows so short that they would leave lanes idle and wait on their sums are transposed, a row a lane.
+template <class T, size_t kInputs, class Body>
+void for_each_short_row(const Context& context, AxisSplit split, T* y,
+                        std::array<const T*, kInputs> inputs, const Body& body) {
+  using D = hn::ScalableTag<Widened<T>>;
+  constexpr int64_t kRows = 64;
+  const int64_t length = split.length;
+  const MatrixStrides in_rows = {length, 1};
+  const MatrixStrides in_lanes = {1, kRows};
+  const int64_t grain = kVectorsPerThread * static_cast<int64_t>(hn::Lanes(D())) / (length + 1);
+  context.parallel_for(split.outer, grain, [&](Range share) HWY_ATTR {
+    HWY_ALIGN T stages[kInputs + 1][kLongestShortRow * kRows];
+    std::array<const T*, kInputs> in;
+    for (int64_t first = share.begin; first < share.end; first += kRows) {
+      const int64_t rows = std::min(kRows, share.end - first);
+      for (size_t i = 0; i < kInputs; ++i) {
+        copy_matrix(inputs[i] + first * length, in_rows, stages[i], in_lanes, rows, length,
+                    sizeof(T));
+        in[i] = stages[i];
+      }
+      for_each_vector(D(), rows, [&]<class Count>(int64_t row, Count count) HWY_ATTR {
+        body(ColumnLines<D, Count>{row, length, kRows, count}, +stages[kInputs], in);
+      });
+      copy_matrix(stages[kInputs], in_lanes, y + first * length, in_rows, rows, length, sizeof(T));
+    }
+  });
+}
+
 // Calls `body(line, y, inputs)` on all threads, with lines of vectors of Widened<T>. The inputs are
 // contiguous, with the shape of `y`. `body` must use the pointers that it is given.
 template <class T, size_t kInputs, class Body>
@@ -179,6 +209,7 @@ void for_each_line(const Context& context, const View<T>& y, int axis,
   const AxisSplit split = split_at(y.shape, axis);
   if (split.inner > 1) return for_each_strip(context, split, y.data, inputs, body);
   const int64_t length = split.length;
+  if (length <= kLongestShortRow) return for_each_short_row(context, split, y.data, inputs, body);
   const int64_t grain = kVectorsPerThread / (length / static_cast<int64_t>(hn::Lanes(D())) + 4);
   context.parallel_for(split.outer, grain, [&](Range rows) HWY_ATTR {
     for (int64_t row = rows.begin; row < rows.end; ++row)

@@ -30,23 +30,27 @@ void tally_as(const Context& context, IndexSpan ids, const Rows source, int64_t 
   constexpr int64_t kPitch = kBytes / sizeof(A);
   const hn::CappedTag<A, kPitch> d;
   const int64_t size = table.count * kPitch;
-  // Each chunk has its totals, and then the sums of each row's latest terms.
+  // Each chunk has totals for the rows with many terms, and then the sums of each row's latest terms.
   const int64_t room = 2 * size;
 
   A* store = context.scratch<A>(chunks * room);
-  auto* all_terms = context.scratch<uint32_t>(chunks * (table.count + kCacheLine));
+  auto* all_terms = context.scratch<int64_t>(chunks * (table.count + kCacheLine));
+  const auto terms_of = [=](int64_t chunk) {
+    return all_terms + chunk * (table.count + kCacheLine);
+  };
   context.parallel_for(chunks, 1, [&](Range range) HWY_ATTR {
     const IndexSpan own = ids;
     const Rows rows = source;
     for (int64_t chunk = range.begin; chunk < range.end; ++chunk) {
       A* totals = store + chunk * room;
       A* sums = totals + size;
-      uint32_t* terms = all_terms + chunk * (table.count + kCacheLine);
+      int64_t* terms = terms_of(chunk);
       std::fill_n(terms, table.count, 0);
-      std::fill_n(totals, room, A{0});
-      const auto settle = [=](int64_t first, int64_t last) HWY_ATTR {
-        for (int64_t at = first; at < last; at += hn::MaxLanes(d)) {
-          hn::Store(hn::Add(hn::Load(d, totals + at), hn::Load(d, sums + at)), d, totals + at);
+      std::fill_n(sums, size, A{0});
+      const auto settle = [=](int64_t row) HWY_ATTR {
+        for (int64_t at = row * kPitch; at < (row + 1) * kPitch; at += hn::MaxLanes(d)) {
+          const auto earlier = terms[row] > kSegmentChunk ? hn::Load(d, totals + at) : hn::Zero(d);
+          hn::Store(hn::Add(earlier, hn::Load(d, sums + at)), d, totals + at);
           hn::Store(hn::Zero(d), d, sums + at);
         }
       };
@@ -59,9 +63,8 @@ void tally_as(const Context& context, IndexSpan ids, const Rows source, int64_t 
           A* sum = sums + id * kPitch + at;
           hn::Store(hn::Add(hn::Load(d, sum), simd::load_widened(d, from + at, count)), d, sum);
         }
-        if (HWY_UNLIKELY(++terms[id] % kSegmentChunk == 0)) settle(id * kPitch, (id + 1) * kPitch);
+        if (HWY_UNLIKELY(++terms[id] % kSegmentChunk == 0)) settle(id);
       }
-      settle(0, size);
     }
   });
   context.parallel_for(table.count, kRowsPerThread, [&](Range range) HWY_ATTR {
@@ -69,7 +72,10 @@ void tally_as(const Context& context, IndexSpan ids, const Rows source, int64_t 
       simd::for_each_vector(d, table.width, [&](int64_t at, auto count) HWY_ATTR {
         auto total = hn::Zero(d);
         for (int64_t chunk = 0; chunk < chunks && row != padding; ++chunk) {
-          total = hn::Add(total, hn::Load(d, store + chunk * room + row * kPitch + at));
+          const A* own = store + chunk * room + row * kPitch + at;
+          auto sum = hn::Load(d, own + size);
+          if (terms_of(chunk)[row] >= kSegmentChunk) sum = hn::Add(hn::Load(d, own), sum);
+          total = hn::Add(total, sum);
         }
         simd::store_narrowed(d, total, static_cast<T*>(table.at(row, at)), count);
       });
@@ -112,7 +118,8 @@ bool suits_tally(int64_t ids, const MutableRows& table) {
 void tally(const Context& context, IndexSpan ids, const Rows& source, int64_t padding,
            const MutableRows& table) {
   const int64_t most = ids.size() / std::max(kIdsPerChunk, 8 * kIdsPerRow * table.count);
-  const auto chunks = std::bit_floor<uint64_t>(std::clamp<int64_t>(most, 1, kMostChunks));
+  const auto chunks = std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(most, ids.size() >= 4 * kIdsPerChunk ? 2 : 1, kMostChunks));
   HWY_DYNAMIC_DISPATCH(tally_chunks)(context, ids, source, padding, table,
                                      static_cast<int64_t>(chunks));
 }

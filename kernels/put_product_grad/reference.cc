@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "kernels/common/along_axis.h"
+#include "kernels/common/along_axis_reference.h"
 #include "oploom/kernels/put_product_grad.h"
 
 namespace oploom::kernels::put_product_grad {
@@ -8,18 +8,9 @@ namespace oploom::kernels::put_product_grad {
 // The product of the values before each one, times that of the values after it.
 template <class T>
 void reference(const Context& /*context*/, const Args<T>& args) {
-  const Dims shape = args.y.at_least_1d().shape;
-  const View<const void> indices = args.indices.broadcast_to(shape);
-  const View<const T> values = args.values.broadcast_to(shape);
-  const Dims cell_shape = args.upstream.at_least_1d().shape;
-  const int64_t length = cell_shape[args.axis];
-  Dims line_strides = contiguous_strides(cell_shape);
-  const int64_t step = std::exchange(line_strides[args.axis], 0);
+  const View<const T> values = args.values.broadcast_to(args.y.shape);
   const auto cell_of = [&](int64_t i) {
-    const int64_t index =
-        wrap_index(index_at(indices, offset_of(i, shape, indices.strides)), length, length);
-    if (index < 0) throw_bad_index(args.indices, length, length);
-    return offset_of(i, shape, line_strides) + index * step;
+    return reference_cell(args.upstream.shape, args.indices, args.y.shape, args.axis, i);
   };
 
   std::vector<long double> products(args.upstream.size(), 1);

@@ -28,17 +28,27 @@ bool take_slice(const Context& context, const Args& args) {
   return true;
 }
 
-// One index a row of a table, which needs no offsets unless one is negative.
+// One index a row of a table, or of each of a few large ones. It needs no offsets unless one is negative.
 bool look_up_rows(const Context& context, const Take& take) {
   const AlongAxis& places = take.places;
   const int64_t width = row_width(places);
-  if (width == 0 || places.shape.size() != 2 || places.index_strides[0] != 1) return false;
-  const IndexSpan ids(
-      View<const void>{take.indices.data, take.indices.dtype, {places.count()}, {1}});
+  const int axis = places.axis;
+  const int64_t count = places.count();
+  if (width == 0 || places.shape.size() != axis + 2 || places.index_strides[axis] != 1)
+    return false;
+  if (axis > 1 || (axis == 1 && (places.index_strides[0] != 0 || count < 2 * kPlacesPerThread)))
+    return false;
+  const IndexSpan ids(View<const void>{take.indices.data, take.indices.dtype, {count}, {1}});
   const IndexBounds bounds = index_bounds(context, ids);
   if (bounds.min < 0 || bounds.max >= places.length) return false;
-  gather_rows(context, {take.arr.data, take.arr.dtype, places.length, width, places.step}, ids,
-              {take.y.data, take.y.dtype, places.count(), width, width});
+  const DType dtype = take.y.dtype;
+  for (int64_t table = 0; table < places.shape.product(0, axis); ++table) {
+    const char* from =
+        static_cast<const char*>(take.arr.data) + table * places.arr_strides[0] * size_of(dtype);
+    char* to = static_cast<char*>(take.y.data) + table * count * width * size_of(dtype);
+    gather_rows(context, {from, dtype, places.length, width, places.step}, ids,
+                {to, dtype, count, width, width});
+  }
   return true;
 }
 

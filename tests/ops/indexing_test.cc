@@ -113,6 +113,7 @@ TEST_F(Indexing, TakesStripsOfTransposedColumns) {
   }
 }
 
+TEST_F(Indexing, TakesTheSameRowsOfSeveralTables) { check_takes({3, 300, 2}, 1, {1, 9001, 1}); }
 TEST_F(Indexing, TakesNarrowRows) { check_takes({300, 3}, 0, {9001, 1}); }
 TEST_F(Indexing, TakesFromASmallTableByShuffles) { check_takes({21}, 0, {40001}); }
 TEST_F(Indexing, TakesFromFewRowsByShuffles) { check_takes({2, 3, 1111}, 1, {2, 4, 1111}); }
