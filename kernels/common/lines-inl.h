@@ -30,7 +30,7 @@ namespace oploom::kernels::HWY_NAMESPACE {
 // Sums are taken in blocks of this many vectors, so that a long line loses little accuracy.
 inline constexpr int64_t kVectorsPerSum = 128;
 inline constexpr int64_t kVectorsPerThread = 512;
-inline constexpr int64_t kLongestShortRow = 16;
+inline constexpr int64_t kLongestShortRow = 24;
 
 template <class D>
 struct RowLine {
