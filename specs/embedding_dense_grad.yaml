@@ -21,7 +21,9 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {I: none}
-  scratch: Four words an id, and two widened rows for every 256 ids.
+  scratch: >-
+    Four words an id, and two widened rows for every 256 ids; or, for a small table of narrow rows on
+    the CPU, up to nine words an id.
 composite:
   table: >-
     put_along_axis(

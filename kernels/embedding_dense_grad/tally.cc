@@ -58,6 +58,8 @@ void tally_as(const Context& context, IndexSpan ids, const Rows source, int64_t 
       for (int64_t i = own.size() * chunk / chunks; i < last; ++i) {
         const T* from = static_cast<const T*>(rows.data) + i * rows.stride;
         const int64_t id = own[i];
+
+#pragma GCC unroll 4
         for (int64_t at = 0; at < kPitch; at += hn::MaxLanes(d)) {
           const auto count = static_cast<size_t>(std::max<int64_t>(rows.width - at, 0));
           A* sum = sums + id * kPitch + at;
@@ -86,8 +88,8 @@ void tally_as(const Context& context, IndexSpan ids, const Rows source, int64_t 
 void tally_chunks(const Context& context, IndexSpan ids, const Rows& source, int64_t padding,
                   const MutableRows& table, int64_t chunks) {
   const auto run = visit_float(table.dtype, [&]<class T>(T) {
-    return table.width * sizeof(Widened<T>) <= kCacheLine / 2 ? &tally_as<T, kCacheLine / 2>
-                                                              : &tally_as<T, kCacheLine>;
+    const size_t bytes = table.width * sizeof(Widened<T>);
+    return bytes <= 32 ? &tally_as<T, 32> : bytes <= 64 ? &tally_as<T, 64> : &tally_as<T, 128>;
   });
   run(context, ids, source, padding, table, chunks);
 }
@@ -102,8 +104,8 @@ namespace {
 
 HWY_EXPORT(tally_chunks);
 
-// A chunk's sums fit the second-level cache, and it has several ids for each.
-constexpr int64_t kMostRows = 16384;
+// A chunk's sums stay in cache, and it has several ids for each.
+constexpr int64_t kMostRows = 65536;
 constexpr int64_t kIdsPerRow = 4;
 constexpr int64_t kIdsPerChunk = 4096;
 constexpr int64_t kMostChunks = 16;
@@ -111,8 +113,11 @@ constexpr int64_t kMostChunks = 16;
 }  // namespace
 
 bool suits_tally(int64_t ids, const MutableRows& table) {
-  return table.width * size_of(widened_dtype(table.dtype)) <= kCacheLine &&
-         table.count <= kMostRows && ids >= std::max(kIdsPerChunk, kIdsPerRow * table.count);
+  const int64_t bytes = table.width * size_of(widened_dtype(table.dtype));
+  // A row of two cache lines gains only as one of a quarter as many would.
+  const int64_t rows = bytes <= kCacheLine ? table.count : 4 * table.count;
+  return bytes <= 2 * kCacheLine && rows <= kMostRows &&
+         ids >= std::max(kIdsPerChunk, kIdsPerRow * rows);
 }
 
 void tally(const Context& context, IndexSpan ids, const Rows& source, int64_t padding,

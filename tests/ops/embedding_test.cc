@@ -45,7 +45,7 @@ TEST(EmbeddingGradient, LeavesThePaddingOutAtAnySize) {
 
 TEST(EmbeddingGradient, OfASmallTableOfNarrowRowsIsTheReferences) {
   Rng rng(0);
-  for (const int64_t width : {0, 3, 8, 13, 16}) {
+  for (const int64_t width : {0, 3, 8, 13, 16, 23}) {
     for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
       const Tensor ids = generate({17'001}, DType::kInt32, [&](int64_t) { return rng.below(90); });
       const Tensor upstream =
