@@ -177,23 +177,28 @@ void for_each_short_row(const Context& context, AxisSplit split, T* y,
                         std::array<const T*, kInputs> inputs, const Body& body) {
   using D = hn::ScalableTag<Widened<T>>;
   constexpr int64_t kRows = 64;
+  constexpr int64_t kLanes = hn::MaxLanes(D());
   const int64_t length = split.length;
   const MatrixStrides in_rows = {length, 1};
   const MatrixStrides in_lanes = {1, kRows};
-  const int64_t grain = kVectorsPerThread * static_cast<int64_t>(hn::Lanes(D())) / (length + 1);
+  const int64_t grain = kVectorsPerThread * kLanes / (length + 1);
   context.parallel_for(split.outer, grain, [&](Range share) HWY_ATTR {
     HWY_ALIGN T stages[kInputs + 1][kLongestShortRow * kRows];
     std::array<const T*, kInputs> in;
     for (int64_t first = share.begin; first < share.end; first += kRows) {
       const int64_t rows = std::min(kRows, share.end - first);
       for (size_t i = 0; i < kInputs; ++i) {
+        // Spare lanes are zeros, so that every row runs the same instructions and makes the same NaNs.
+        for (int64_t j = 0; rows % kLanes != 0 && j < length; ++j) {
+          store_narrowed(D(), hn::Zero(D()), stages[i] + j * kRows + rows / kLanes * kLanes);
+        }
         copy_matrix(inputs[i] + first * length, in_rows, stages[i], in_lanes, rows, length,
                     sizeof(T));
         in[i] = stages[i];
       }
-      for_each_vector(D(), rows, [&]<class Count>(int64_t row, Count count) HWY_ATTR {
-        body(ColumnLines<D, Count>{row, length, kRows, count}, +stages[kInputs], in);
-      });
+      for (int64_t row = 0; row < rows; row += kLanes) {
+        body(ColumnLines<D, Whole>{row, length, kRows, {}}, +stages[kInputs], in);
+      }
       copy_matrix(stages[kInputs], in_lanes, y + first * length, in_rows, rows, length, sizeof(T));
     }
   });

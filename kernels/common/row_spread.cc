@@ -71,10 +71,11 @@ HWY_FLATTEN void spread_as(const Rows& source, const int64_t* slots, int64_t fan
         reinterpret_cast<const T*>(static_cast<const char*>(source.data) + row * stride);
     const auto* own_weights =
         kIsFloat<T> ? static_cast<const Widened<T>*>(weights) + entry : nullptr;
-    if (entry + 1 < std::min(part.end, (row + 1) * fan_out) && slots[entry + 1] >= 0) {
+    // Pairs go by their places, not by the threads' shares: the two loops may keep different NaNs.
+    const int64_t place = entry - row * fan_out;
+    if (place % 2 == 0 && place + 1 < fan_out && slots[entry + 1] >= 0) {
       spread_row(from, {row_of(entry), row_of(entry + 1)}, own_weights, width, stream);
-      ++entry;
-    } else {
+    } else if (place % 2 == 0 || slots[entry - 1] < 0) {
       spread_row(from, {row_of(entry)}, own_weights, width, stream);
     }
   }

@@ -57,8 +57,9 @@ HWY_INLINE void dot(const T* const (&rows)[kRows], const T* partner, const T* co
 template <class T>
 void dot_entries(const Rows& source, const Segments& segments, const Rows& other, void* out,
                  Range part) {
+  const int64_t last = segments.entries() - 1;
   const auto row_of = [&](int64_t entry) {
-    const int64_t row = segments.rows[std::min(entry, part.end - 1)];
+    const int64_t row = segments.rows[std::min(entry, last)];
     return static_cast<const T*>(source.data) + std::max<int64_t>(row, 0) * source.stride;
   };
   const int64_t fetched = std::min(source.row_bytes(), kPrefetchedBytes);
@@ -68,15 +69,14 @@ void dot_entries(const Rows& source, const Segments& segments, const Rows& other
     while (segments.start(segment + 1) <= j) ++segment;
     const T* partner = static_cast<const T*>(other.data) + segment * other.stride;
     prefetch(row_of(j + kEntriesAhead), 0, fetched);
+    // Pairs go by their places, not by the threads' shares: the two loops may keep different NaNs.
+    const bool leads = (j - segments.start(segment)) % 2 == 0;
     if (segments.rows[j] < 0) {
       dots[j] = 0;
-    } else if (j + 1 < std::min(part.end, segments.start(segment + 1)) &&
-               segments.rows[j + 1] >= 0) {
-      prefetch(row_of(j + 1 + kEntriesAhead), 0, fetched);
+    } else if (leads && j + 1 < segments.start(segment + 1) && segments.rows[j + 1] >= 0) {
       dot({row_of(j), row_of(j + 1)}, partner, {row_of(j + 2), row_of(j + 3)}, source.width,
           dots + j);
-      ++j;
-    } else {
+    } else if (leads || segments.rows[j - 1] < 0) {
       dot({row_of(j)}, partner, {row_of(j + 1)}, source.width, dots + j);
     }
   }

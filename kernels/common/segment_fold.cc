@@ -210,9 +210,9 @@ HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t ahead, int64_t col
 }
 
 // The weighted sum of `kRows` wide rows, in one plain loop that keeps many loads under way.
-template <int kRows, class T, class Out>
+template <int kRows, class T>
 HWY_NOINLINE HWY_FLATTEN void add_few(const T* const* given_rows, const Widened<T>* given_weights,
-                                      int64_t width, Out* out) {
+                                      int64_t width, T* out) {
   const hn::ScalableTag<Widened<T>> d;
   const T* rows[kRows];
   hn::Vec<decltype(d)> weights[kRows];
@@ -248,7 +248,7 @@ bool add_few(const FoldInput& input, const FoldRun& run, int64_t segment) {
     weights[count++] = given != nullptr ? given[entry] : 1;
   }
   static constexpr auto kLoops = []<int... kCounts>(std::integer_sequence<int, kCounts...>) {
-    return std::array{&add_few<kCounts + 1, T, T>...};
+    return std::array{&add_few<kCounts + 1, T>...};
   }(std::make_integer_sequence<int, kMost>());
   if (count == 0) return false;
   const int64_t row = run.targets != nullptr ? run.targets[segment] : segment - run.first;
