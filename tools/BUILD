@@ -20,6 +20,24 @@ config_setting(
     flag_values = {":cuda": "True"},
 )
 
+bool_flag(
+    name = "cuda_emulated",
+    build_setting_default = False,
+)
+
+config_setting(
+    name = "with_emulated_cuda",
+    flag_values = {":cuda_emulated": "True"},
+)
+
+alias(
+    name = "cudart",
+    actual = select({
+        ":with_emulated_cuda": "//tests/gpu/emulator",
+        "//conditions:default": "@oploom_cuda//:cudart",
+    }),
+)
+
 # No platform has this value. @platforms//:incompatible would make Bazel download rules_license.
 constraint_setting(name = "requirement")
 

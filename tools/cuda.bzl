@@ -15,6 +15,21 @@ _FLAGS = [
     "-Xcompiler=-fPIC,-O2,-Wall,-ffp-contract=off",
 ]
 
+# For the host's compiler. A misaligned load would fault on a GPU.
+_EMULATOR_FLAGS = [
+    "-xc++",
+    "-std=c++20",
+    "-O1",
+    "-w",
+    "-fPIC",
+    "-ffp-contract=off",
+    "-fno-extern-tls-init",
+    "-fno-strict-aliasing",
+    "-fsanitize=alignment,bounds,shift-exponent",
+    "-fsanitize-undefined-trap-on-error",
+    "-includecuda_runtime.h",
+]
+
 # The `target_compatible_with` of a target that //... skips without --config=cuda.
 CUDA_ONLY = select({
     Label("//tools:with_cuda"): [],
@@ -36,7 +51,11 @@ def _cuda_objects_impl(ctx):
     context = ctx.attr.headers[CcInfo].compilation_context
 
     flags = ctx.actions.args()
-    flags.add_all(_FLAGS + _architecture_flags(archs) + ctx.attr.copts)
+    emulated = ctx.attr._emulated[config_common.FeatureFlagInfo].value == "True"
+    if emulated:
+        flags.add_all(_EMULATOR_FLAGS)
+    else:
+        flags.add_all(_FLAGS + _architecture_flags(archs) + ctx.attr.copts)
     flags.add_all(context.defines, format_each = "-D%s")
     flags.add_all(context.includes, format_each = "-I%s")
     flags.add_all(context.quote_includes, format_each = "-I%s")
@@ -57,7 +76,7 @@ def _cuda_objects_impl(ctx):
             outputs = [output, unused],
             unused_inputs_list = unused,
             env = {
-                "CUDA_HOME": CUDA_HOME,
+                "CUDA_HOME": "" if emulated else CUDA_HOME,
                 "NVCC_VERSION": NVCC_VERSION,  # So that a new toolkit recompiles.
                 "PATH": PREFIX + "/bin:/usr/bin:/bin",
             },
@@ -74,6 +93,7 @@ _cuda_objects = rule(
         "headers": attr.label(providers = [CcInfo]),
         "srcs": attr.label_list(allow_files = [".cu"]),
         "_archs": attr.label(default = "//tools:cuda_archs"),
+        "_emulated": attr.label(default = "//tools:cuda_emulated"),
         "_nvcc": attr.label(default = "//tools:nvcc.sh", allow_single_file = True),
     },
 )
@@ -101,7 +121,7 @@ def cuda_library(name, srcs = [], hdrs = [], deps = [], **kwargs):
     native.cc_library(
         name = name + "_cuda_headers",
         hdrs = hdrs,
-        deps = deps,
+        deps = deps + if_cuda([Label("//tools:cudart")]),
         **(private | header_options)
     )
     _cuda_objects(
@@ -115,6 +135,6 @@ def cuda_library(name, srcs = [], hdrs = [], deps = [], **kwargs):
         name = name,
         srcs = if_cuda([name + "_cuda_objects"] if srcs else []),
         linkstatic = True,
-        deps = if_cuda([name + "_cuda_headers", Label("@oploom_cuda//:cudart")]),
+        deps = if_cuda([name + "_cuda_headers"]),
         **kwargs
     )

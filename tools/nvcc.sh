@@ -7,7 +7,8 @@ set -euo pipefail
 source=$1 object=$2 unused=$3 headers=$4
 shift 4
 
-"$CUDA_HOME/bin/nvcc" -ccbin "$(uname -m)-conda-linux-gnu-g++" "$@" -MD -MF "$object.d" \
-  -c "$source" -o "$object"
+# With no CUDA_HOME the host's compiler does it all, for the emulator.
+${CUDA_HOME:+"$CUDA_HOME/bin/nvcc" -ccbin} "$(uname -m)-conda-linux-gnu-g++" "$@" \
+  -MD -MF "$object.d" -c "$source" -o "$object"
 comm -23 <(sort -u "$headers") <(tr -s ' \\' '\n' <"$object.d" | sed 's|^\./||' | sort -u) >"$unused"
 rm "$object.d"
