@@ -6,8 +6,14 @@
 
 #include "oploom/runtime/context.h"
 #include "oploom/runtime/memory.h"
+#include "oploom/runtime/op.h"
 
 namespace oploom {
+
+// A word for each of a call's arguments, which holds it if it is a number for a tensor.
+struct Scalars {
+  int64_t words[kMaxParams];
+};
 
 class Gpu : public Allocator {
  public:
@@ -20,8 +26,8 @@ class Gpu : public Allocator {
   // Copies between any strides, without waiting.
   virtual void copy(const Context& context, const View<const void>& from, const View<void>& to) = 0;
 
-  // Writes one element, taken from the host at once, so that it is safe under graph capture.
-  virtual void store(const Context& context, const void* element, size_t bytes, void* to) = 0;
+  // Writes a call's numbers, taken from the host at once, so that it is safe under graph capture.
+  virtual void store(const Context& context, const Scalars& scalars, Scalars* to) = 0;
 
   // Copies bytes from or to a GPU on the current stream. A copy to the host waits, and throws a
   // pending error; one from or to the host is an error under graph capture.

@@ -3,6 +3,7 @@
 #include "oploom/runtime/kernel.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "oploom/runtime/dispatch.h"
 #include "oploom/runtime/gpu.h"
@@ -26,9 +27,10 @@ View<void> writable(const Tensor& tensor) {
 
 void count_change(const Tensor& tensor) { ++elements_of(tensor).impl().storage->version; }
 
-View<const void> scalar_view(const Context& context, const Value& scalar, DType dtype) {
-  void* data = context.scratch<int64_t>(1);
-  visit_dtype(dtype, [&]<class T>(T element) {
+// Writes a number as an element of its argument's dtype.
+void write_scalar(const Call& call, int param, void* to) {
+  const Value& scalar = call.args[param];
+  visit_dtype(call.dtypes[call.op->params[param].dtype_variable], [&]<class T>(T element) {
     switch (scalar.kind()) {
       case Value::Kind::kBool:
         element = convert<T>(scalar.get<bool>());
@@ -39,13 +41,21 @@ View<const void> scalar_view(const Context& context, const Value& scalar, DType 
       default:
         element = convert<T>(scalar.get<double>());
     }
-    if (context.device().is_cpu()) {
-      *static_cast<T*>(data) = element;
-    } else {
-      gpu(context.device()).store(context, &element, sizeof(T), data);
-    }
+    std::memcpy(to, &element, sizeof(T));
   });
-  return {data, dtype, {}, {}};
+}
+
+// All of a call's numbers go to the GPU in one launch.
+const int64_t* scalars_on_gpu(const Context& context, const Call& call) {
+  Scalars scalars = {};
+  for (int i = 0; i < std::ssize(call.op->params); ++i) {
+    if (call.op->params[i].or_scalar && !call.args[i].is_tensor() && !call.args[i].is_none()) {
+      write_scalar(call, i, &scalars.words[i]);
+    }
+  }
+  auto* stored = context.scratch<Scalars>(1);
+  gpu(context.device()).store(context, scalars, stored);
+  return stored->words;
 }
 
 template <class T>
@@ -60,11 +70,21 @@ TableView<T> table_of(const Value& arg, const View<T>& value) {
 
 DType KernelCall::dtype_variable(int variable) const { return call_.dtypes[variable]; }
 
+const void* KernelCall::scalar(int param) const {
+  if (context_.device().is_cpu()) {
+    auto* element = context_.scratch<int64_t>(1);
+    write_scalar(call_, param, element);
+    return element;
+  }
+  if (gpu_scalars_ == nullptr) gpu_scalars_ = scalars_on_gpu(context_, call_);
+  return gpu_scalars_ + param;
+}
+
 View<const void> KernelCall::input(int param) const {
   const Value& arg = call_.args[param];
   const Param& declared = call_.op->params[param];
   if (arg.is_none()) return absent<const void>();
-  if (!arg.is_tensor()) return scalar_view(context_, arg, call_.dtypes[declared.dtype_variable]);
+  if (!arg.is_tensor()) return {scalar(param), call_.dtypes[declared.dtype_variable], {}, {}};
   const Tensor& elements = elements_of(arg.tensor());
   if (declared.strided || elements.is_contiguous()) return elements.view();
   return context_.contiguous(elements.view());

@@ -35,9 +35,12 @@ class KernelCall {
   TableView<void> allocate_rows(int output, int64_t rows) const;
 
  private:
+  const void* scalar(int param) const;
+
   const Context& context_;
   const Call& call_;
   Tensor* outputs_;
+  mutable const int64_t* gpu_scalars_ = nullptr;
 };
 
 using Kernel = void (*)(const KernelCall&);

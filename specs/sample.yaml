@@ -48,7 +48,9 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {P: none, K: none, S: none}
-  scratch: On the CPU, just over a float32 row a thread and what `top_k` needs for it. None on a GPU.
+  scratch: >-
+    On the CPU, just over a float32 row a thread and what `top_k` needs for it. On a GPU, 16 bytes for
+    every 128 logits.
 grad:
   logits: None
   temperature: None

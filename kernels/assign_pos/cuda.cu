@@ -1,4 +1,5 @@
 #include "kernels/assign_pos/checks.h"
+#include "kernels/common/key_tiles.cuh"
 #include "kernels/common/rank_by_key.cuh"
 #include "oploom/kernels/assign_pos.h"
 #include "oploom/runtime/cuda/fault.cuh"
@@ -20,68 +21,90 @@ void raise(const cu::Fault& fault) {
 struct Placement {
   IndexSpan ids;
   IndexSpan cum_count;
-  const int64_t* ranks;
-  const int64_t* counts;
   int64_t* positions;
   int64_t length;
-  int64_t* total;
+  int64_t* total;  // How many are not padding, if it is wanted.
   cu::FaultSite site;
 
   __device__ __forceinline__ int64_t start(int64_t expert) const {
     return expert > 0 ? cum_count[expert - 1] : 0;
   }
+
+  __device__ __forceinline__ void check_id(int64_t position) const {
+    if (ids[position] >= cum_count.size()) site.report(position, ids[position], cum_count.size());
+  }
+
+  // Writes the padding, and returns whether the counts are right. Every block checks them for
+  // itself, which is quicker than one more launch.
+  template <class CountOf>
+  __device__ __forceinline__ bool check_and_pad(const CountOf& count_of) const {
+    const int64_t experts = cum_count.size();
+    const int64_t claimed = start(experts);
+    bool mismatch = false;
+    for (int64_t expert = threadIdx.x; expert < experts && !mismatch; expert += blockDim.x) {
+      const auto end = static_cast<int64_t>(static_cast<uint64_t>(start(expert)) +
+                                            static_cast<uint64_t>(count_of(expert)));
+      mismatch = end != cum_count[expert];
+      if (mismatch) site.report(ids.size() + expert, cum_count[expert], end);
+    }
+    const bool valid = __syncthreads_or(mismatch) == 0 && claimed <= length;
+    const int64_t used = valid ? claimed : 0;
+    if (cu::thread_index() == 0) {
+      if (total != nullptr) *total = used;
+      if (claimed > length) site.report(kLengthFault, length, claimed);
+    }
+#pragma unroll 1
+    for (int64_t i = used + cu::thread_index(); i < length; i += cu::thread_count())
+      positions[i] = -1;
+    return valid;
+  }
 };
 
-// Every block checks the counts for itself, which is quicker than one more launch.
-__global__ void __launch_bounds__(cu::kBlockSize, 4)
-    place_kernel(const __grid_constant__ Placement plan) {
-  const int64_t experts = plan.cum_count.size();
-  bool mismatch = false;
-  for (int64_t expert = threadIdx.x; expert < experts && !mismatch; expert += cu::kBlockSize) {
-    const auto end = static_cast<int64_t>(static_cast<uint64_t>(plan.start(expert)) +
-                                          static_cast<uint64_t>(plan.counts[expert]));
-    mismatch = end != plan.cum_count[expert];
-    if (mismatch) plan.site.report(plan.ids.size() + expert, plan.cum_count[expert], end);
-  }
-  const int64_t claimed = plan.start(experts);
-  const bool valid = __syncthreads_or(mismatch) == 0 && claimed <= plan.length;
-  const int64_t total = valid ? claimed : 0;
-  if (cu::thread_index() == 0) {
-    *plan.total = total;
-    if (claimed > plan.length) plan.site.report(kLengthFault, plan.length, claimed);
-  }
+__global__ void __launch_bounds__(cu::KeyTiles::kThreads, 2)
+    place_tiles(const __grid_constant__ Placement plan, const cu::KeyTiles tiles) {
+  cu::RankedTile tile(tiles, cu::KeyInRange{plan.ids, plan.cum_count.size()});
+  tile.for_each([&](int position, int key, int /*rank*/) {
+    if (key < 0 && position < tiles.count) plan.check_id(position);
+  });
+  if (!plan.check_and_pad([&](int64_t expert) { return tile.total(expert); })) return;
+  tile.for_each_sorted([&](uint32_t position, uint32_t slot) { plan.positions[slot] = position; });
+}
 
+__global__ void __launch_bounds__(cu::kBlockSize, 4)
+    place_ranked(const __grid_constant__ Placement plan, const int64_t* ranks,
+                 const int64_t* counts) {
+  const bool valid = plan.check_and_pad([&](int64_t expert) { return counts[expert]; });
 #pragma unroll 1
   for (int64_t i = cu::thread_index(); i < plan.ids.size(); i += cu::thread_count()) {
-    const int64_t id = plan.ids[i];
-    const int64_t rank = plan.ranks[i];
-    if (valid && rank >= 0) plan.positions[plan.start(id) + rank] = i;
-    if (id >= experts) plan.site.report(i, id, experts);
-  }
-#pragma unroll 1
-  for (int64_t i = total + cu::thread_index(); i < plan.length; i += cu::thread_count()) {
-    plan.positions[i] = -1;
+    if (valid && ranks[i] >= 0) plan.positions[plan.start(plan.ids[i]) + ranks[i]] = i;
+    plan.check_id(i);
   }
 }
 
-// Fills `length` positions, and returns where the device has put the number that are not padding.
-const int64_t* place(const Context& context, const Args& args, int64_t* positions, int64_t length) {
+void place(const Context& context, const Args& args, int64_t* positions, int64_t length,
+           int64_t* total = nullptr) {
   const int64_t count = args.ids.size();
   const int64_t experts = args.cum_count.size();
-  int64_t* ranks = context.scratch<int64_t>(count + experts + 1);
-  int64_t* counts = ranks + count;
-  int64_t* total = counts + experts;
-  cu::rank_by_key(context, args.ids, experts, ranks, counts);
+  const Placement plan = {
+      args.ids, args.cum_count, positions,
+      length,   total,          cu::FaultSite(context, "assign_pos", "ids", args.ids.shape, raise)};
+  // The tiles' threads also write the padding, so it must be in proportion.
+  constexpr int64_t kPaddingPerItem = 64;
+  if (cu::KeyTiles::suit(count, experts) &&
+      length / kPaddingPerItem <= count + cu::KeyTiles::kTile) {
+    const cu::KeyTiles tiles =
+        cu::count_tiles(context, count, experts, cu::KeyInRange{args.ids, experts});
+    return cu::launch_early(context, place_tiles, tiles.grid(), plan, tiles);
+  }
+  int64_t* ranks = context.scratch<int64_t>(count + experts);
+  cu::rank_by_key(context, args.ids, experts, ranks, ranks + count);
 
   // With very many experts, fewer blocks keep the repeated checks in proportion to the input.
   constexpr int64_t kChecksPerItem = 64;
   const int64_t items = std::max(count, length) + 1;
   const int64_t blocks = std::min(cu::grid_for(context, items).blocks,
                                   kChecksPerItem * (items + experts) / (experts + 1));
-  cu::launch(context, place_kernel, {blocks},
-             {args.ids, args.cum_count, ranks, counts, positions, length, total,
-              cu::FaultSite(context, "assign_pos", "ids", args.ids.shape, raise)});
-  return total;
+  cu::launch(context, place_ranked, {blocks}, plan, ranks, ranks + count);
 }
 
 }  // namespace
@@ -93,9 +116,9 @@ void cuda(const Context& context, const Args& args) {
   }
   constexpr std::string_view kWait = "a call without eff_num_len";
   cu::require_no_capture(context.stream(), kWait);
-  int64_t* padded = context.scratch<int64_t>(args.ids.size());
-  const int64_t total =
-      cu::read_back(context, place(context, args, padded, args.ids.size()), kWait);
+  int64_t* padded = context.scratch<int64_t>(args.ids.size() + 1);
+  place(context, args, padded, args.ids.size(), padded + args.ids.size());
+  const int64_t total = cu::read_back(context, padded + args.ids.size(), kWait);
   cu::generate(context, args.positions.allocate({total}).data, total,
                [=] __device__(int64_t i) { return padded[i]; });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/along_axis.h"
+#include "kernels/common/index_check.cuh"
 #include "kernels/common/index_span.h"
 #include "oploom/runtime/cuda/api.cuh"
 #include "oploom/runtime/cuda/offsets.cuh"
@@ -31,10 +32,31 @@ class RowPlaces {
 
   RowPlaces(const kernels::AlongAxis& places, kernels::IndexSpan indices, int64_t arr_size);
 
-  __device__ __forceinline__ Row operator[](int64_t row) const {
+  // A row whose index may still be on its way from memory.
+  struct Pending {
+    int64_t index;
+    int64_t line;
+    int64_t values;
+  };
+
+  __device__ __forceinline__ Pending fetch(int64_t row) const {
     const auto [index_offset, line, values] = offsets_(row).of;
-    const int64_t index = kernels::wrap_index(indices_[index_offset], length_, wrap_);
-    return {index < 0 ? -1 : line + index * step_, values};
+    return {indices_[index_offset], line, values};
+  }
+
+  __device__ __forceinline__ Row resolve(Pending row) const {
+    const int64_t index = kernels::wrap_index(row.index, length_, wrap_);
+    return {index < 0 ? -1 : row.line + index * step_, row.values};
+  }
+
+  __device__ __forceinline__ Row operator[](int64_t row) const { return resolve(fetch(row)); }
+
+  // For a row whose index is out of range.
+  __device__ __forceinline__ void report(int64_t row, const FaultSite& site,
+                                         Verdict verdict) const {
+    const int64_t position = offsets_(row).of[0];
+    verdict.fail();
+    site.report(position, indices_[position], length_);
   }
 
   int axes;  // How many of the places' axes number the rows.

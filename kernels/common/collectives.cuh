@@ -19,6 +19,15 @@ __device__ __forceinline__ int first_lane_where(bool holds) {
   return __ffs(static_cast<int>(__ballot_sync(kAllLanes, holds))) - 1;
 }
 
+__device__ __forceinline__ float max_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+
 // Gives every lane the same result, if `combine` commutes.
 template <class T, class Combine>
 __device__ __forceinline__ T warp_reduce(T value, Combine combine) {
@@ -31,18 +40,12 @@ __device__ __forceinline__ T warp_reduce(T value, Combine combine) {
 
 template <class T>
 __device__ __forceinline__ T warp_sum(T value) {
-#if __CUDA_ARCH__ >= 800
   if constexpr (std::is_integral_v<T> && sizeof(T) == 4) return __reduce_add_sync(kAllLanes, value);
-#endif
   return warp_reduce(value, [](T a, T b) { return a + b; });
 }
 
 __device__ __forceinline__ uint32_t warp_min(uint32_t value) {
-#if __CUDA_ARCH__ >= 800
   return __reduce_min_sync(kAllLanes, value);
-#else
-  return warp_reduce(value, [](uint32_t a, uint32_t b) { return a < b ? a : b; });
-#endif
 }
 
 __device__ __forceinline__ uint64_t warp_min(uint64_t value) {
@@ -56,11 +59,22 @@ __device__ __forceinline__ Unsigned warp_max(Unsigned value) {
   return ~warp_min(~value);
 }
 
+// `of_warps` is shared memory, one for each warp, and needs a barrier before it is used again.
+template <class Unsigned>
+__device__ __forceinline__ Unsigned block_min(Unsigned value, Unsigned* of_warps) {
+  value = warp_min(value);
+  if (lane_index() == 0) of_warps[warp_index()] = value;
+  __syncthreads();
+  return warp_min(of_warps[std::min(lane_index(), warp_count() - 1)]);
+}
+
 // The sum over the lanes before this one, in runs of `width` lanes, which is a power of two.
 template <class T>
 __device__ __forceinline__ T warp_exclusive_sum(T value, int width = kWarpSize) {
   const int place = lane_index() & (width - 1);
-  for (int distance = 1; distance < width; distance *= 2) {
+#pragma unroll
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    if (distance >= width) break;
     const T earlier = __shfl_up_sync(kAllLanes, value, distance);
     if (place >= distance) value += earlier;
   }

@@ -7,6 +7,7 @@ namespace {
 
 __global__ void __launch_bounds__(kBlockSize)
     poison_kernel(Verdict verdict, uint8_t* out, int64_t bytes, uint8_t poison) {
+  await_earlier_kernels();
   if (!verdict.failed()) return;
   for (int64_t i = thread_index(); i < bytes; i += thread_count()) out[i] = poison;
 }
@@ -41,8 +42,8 @@ void poison_if_failed(const Context& context, Verdict verdict, const View<void>&
   const int64_t bytes = out.size() * size_of(out.dtype);
   // One wave, since it nearly always has nothing to do.
   const int64_t blocks = std::min<int64_t>(ceil_div(bytes, kBlockSize), multiprocessors(context));
-  launch(context, poison_kernel, {blocks}, verdict, static_cast<uint8_t*>(out.data), bytes,
-         poison_byte(out.dtype));
+  launch_early(context, poison_kernel, {blocks}, verdict, static_cast<uint8_t*>(out.data), bytes,
+               poison_byte(out.dtype));
 }
 
 }  // namespace oploom::cu

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "oploom/runtime/cuda/launch.cuh"
 #include "oploom/runtime/cuda/offsets.cuh"
 #include "oploom/runtime/dtype.h"
 
@@ -14,6 +15,69 @@ template <class T, int kWidth>
 struct alignas(sizeof(T) * kWidth < kPackBytes ? sizeof(T) * kWidth : kPackBytes) ElementPack {
   T items[kWidth];
 };
+
+// One load from an aligned address. The compiler may split the load of a struct of small items.
+template <int kWidth, class T>
+__device__ __forceinline__ ElementPack<T, kWidth> load_pack(const T* from) {
+  using Words = Word < sizeof(T) * kWidth<kPackBytes ? sizeof(T) * kWidth : kPackBytes>;
+  using Pack = ElementPack<T, kWidth>;
+  return bit_cast<Pack>(
+      *reinterpret_cast<const ElementPack<Words, sizeof(Pack) / sizeof(Words)>*>(from));
+}
+
+template <int kWidth, class T>
+__device__ __forceinline__ void store_pack(const T* items, T* to) {
+  ElementPack<T, kWidth> pack;
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) pack.items[i] = items[i];
+  *reinterpret_cast<ElementPack<T, kWidth>*>(to) = pack;
+}
+
+template <int kWidth, class T>
+__device__ __forceinline__ bool in_whole_packs(const T* row, int64_t length) {
+  return length % kWidth == 0 &&
+         reinterpret_cast<uintptr_t>(row) % alignof(ElementPack<T, kWidth>) == 0;
+}
+
+// A short row is dealt out to a warp's lanes, a pack each in turn. This is where a lane's item is.
+template <int kWidth>
+__device__ __forceinline__ int position_in_lanes(int item) {
+  return (item / kWidth * kWarpSize + static_cast<int>(threadIdx.x % kWarpSize)) * kWidth +
+         item % kWidth;
+}
+
+template <int kWidth, class T, int kItems>
+__device__ __forceinline__ void load_in_lanes(const T* row, int length, T padding,
+                                              T (&items)[kItems]) {
+  if (in_whole_packs<kWidth>(row, length)) {
+#pragma unroll
+    for (int j = 0; j < kItems; j += kWidth) {
+      const int position = position_in_lanes<kWidth>(j);
+      const ElementPack<T, kWidth> pack =
+          load_pack<kWidth>(row + (position < length ? position : 0));
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) items[j + i] = position < length ? pack.items[i] : padding;
+    }
+  } else {
+#pragma unroll
+    for (int j = 0; j < kItems; ++j) {
+      const int position = position_in_lanes<kWidth>(j);
+      items[j] = position < length ? row[position] : padding;
+    }
+  }
+}
+
+template <int kWidth, class T, int kItems>
+__device__ __forceinline__ void store_from_lanes(const T (&items)[kItems], T* row, int length) {
+  const bool in_packs = in_whole_packs<kWidth>(row, length);
+#pragma unroll
+  for (int j = 0; j < kItems; ++j) {
+    const int position = position_in_lanes<kWidth>(j);
+    if (position < length && !in_packs) row[position] = items[j];
+    if (position < length && in_packs && j % kWidth == 0)
+      store_pack<kWidth>(items + j, row + position);
+  }
+}
 
 template <class To, class From, int kWidth>
 __device__ __forceinline__ ElementPack<To, kWidth> convert_pack(ElementPack<From, kWidth> from) {

@@ -1,81 +1,77 @@
-// Reading values of a dtype known only at run time as rank keys, so that a selection kernel is
-// compiled once for 8-byte dtypes, with uint64_t keys, and once for the others, with uint32_t.
+// Rank keys of values whose dtype is known only at run time, so that a selection kernel is compiled
+// once for each size of element. U is the unsigned integer of that size.
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 
+#include "kernels/common/collectives.cuh"
 #include "kernels/common/order_key.h"
-#include "oploom/runtime/cuda/offsets.cuh"
 
 namespace oploom::cu {
 
+template <class U>
 struct RankKeys {
-  const void* data;
+  using Key = std::conditional_t<sizeof(U) == 8, uint64_t, uint32_t>;
+  static constexpr Key kLast = static_cast<U>(~U{0});
+
   DType dtype;
   bool largest;
 
-  // Loads the keys from `first` on. Those beyond the first `valid`, which may be any number, get the
-  // dtype's largest key.
-  template <class Key, int kItems>
-  __device__ __forceinline__ void load(int64_t first, int64_t valid, Key (&keys)[kItems]) const {
-    if constexpr (sizeof(Key) == 8) {
-      if (dtype == DType::kFloat64) return load_as<double>(first, valid, keys);
-      return load_as<int64_t>(first, valid, keys);
-    } else {
-      switch (dtype) {
-        case DType::kFloat32:
-          return load_as<float>(first, valid, keys);
-        case DType::kBFloat16:
-          return load_as<BFloat16>(first, valid, keys);
-        case DType::kFloat16:
-          return load_as<Float16>(first, valid, keys);
-        case DType::kInt32:
-          return load_as<int32_t>(first, valid, keys);
-        case DType::kInt16:
-          return load_as<int16_t>(first, valid, keys);
-        case DType::kInt8:
-          return load_as<int8_t>(first, valid, keys);
-        default:
-          return load_as<uint8_t>(first, valid, keys);
-      }
-    }
+  // For values that are keys already.
+  static constexpr RankKeys unchanged() { return {DType::kUInt8, false}; }
+
+  template <int kItems>
+  __device__ __forceinline__ void all(const U (&bits)[kItems], Key (&keys)[kItems]) const {
+    visit([&]<class T>(T) {
+#pragma unroll
+      for (int j = 0; j < kItems; ++j) keys[j] = kernels::rank_key(bit_cast<T>(bits[j]), largest);
+    });
   }
 
-  template <class Key>
-  __device__ __forceinline__ Key at(int64_t position) const {
+  __device__ __forceinline__ Key of(U bits) const {
     Key key[1];
-    load(position, 1, key);
+    all({bits}, key);
     return key[0];
   }
 
-  template <class T, class Key, int kItems>
-  __device__ __forceinline__ void load_as(int64_t first, int64_t valid, Key (&keys)[kItems]) const {
-    constexpr int kBytes = kItems * sizeof(T);
-    using W = Word<std::min(kBytes & -kBytes, 16)>;
-    const T* source = static_cast<const T*>(data) + first;
-    T values[kItems] = {};
-    if (valid >= kItems && reinterpret_cast<uintptr_t>(source) % sizeof(W) == 0) {
-      W words[kBytes / sizeof(W)];
+  // The least of the keys, for far less work than all of them.
+  template <int kItems>
+  __device__ __forceinline__ Key best(const U (&bits)[kItems]) const {
+    Key key = kLast;
+    visit([&]<class T>(T) {
+      if constexpr (kIsFloat<T> && sizeof(T) <= 4) {
+        const auto best_by = [&](auto better) {
+          float value = bit_cast<T>(bits[0]);
 #pragma unroll
-      for (unsigned j = 0; j < kBytes / sizeof(W); ++j) {
-        words[j] = reinterpret_cast<const W*>(source)[j];
+          for (int j = 1; j < kItems; ++j) value = better(value, bit_cast<T>(bits[j]));
+          return value;
+        };
+        const float value = largest ? best_by([](float a, float b) { return max_or_nan(a, b); })
+                                    : best_by([](float a, float b) { return fminf(a, b); });
+        key = kernels::rank_key(T(value), largest);
+      } else {
+#pragma unroll
+        for (const U item : bits) {
+          key = std::min<Key>(key, kernels::rank_key(bit_cast<T>(item), largest));
+        }
       }
-      memcpy(values, words, kBytes);
-#pragma unroll
-      for (int j = 0; j < kItems; ++j) keys[j] = kernels::rank_key(values[j], largest);
-      return;
+    });
+    return key;
+  }
+
+ private:
+  template <class Visitor>
+  __device__ __forceinline__ void visit(const Visitor& visitor) const {
+    if constexpr (sizeof(U) == 2) {
+      if (dtype == DType::kBFloat16) return visitor(BFloat16{});
+      if (dtype == DType::kFloat16) return visitor(Float16{});
+    } else if constexpr (sizeof(U) == 4) {
+      if (dtype == DType::kFloat32) return visitor(float{});
+    } else if constexpr (sizeof(U) == 8) {
+      if (dtype == DType::kFloat64) return visitor(double{});
     }
-    const int count = valid < kItems ? (valid > 0 ? static_cast<int>(valid) : 0) : kItems;
-#pragma unroll
-    for (int j = 0; j < kItems; ++j) {
-      if (j < count) values[j] = source[j];
-    }
-    constexpr auto kLargest = static_cast<kernels::OrderKey<T>>(~Key{0});
-#pragma unroll
-    for (int j = 0; j < kItems; ++j) {
-      keys[j] = j < count ? kernels::rank_key(values[j], largest) : kLargest;
-    }
+    if (dtype == DType::kUInt8 || dtype == DType::kBool) return visitor(U{});
+    visitor(std::make_signed_t<U>{});
   }
 };
 

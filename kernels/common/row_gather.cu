@@ -23,14 +23,14 @@ struct GatherPlan {
 // Each step is done for all of a thread's places before the next, so that their loads overlap.
 template <class W>
 __global__ void __launch_bounds__(kBlockSize, 5)
-    gather_kernel(const __grid_constant__ GatherPlan plan, const W* __restrict__ source,
-                  W* __restrict__ out, W poison) {
+    gather_kernel(const __grid_constant__ GatherPlan plan, const W* source, W* out, W poison) {
   const int64_t first = int64_t{blockIdx.x} * (kBlockSize * kLoadsInFlight) + threadIdx.x;
   Offsets<2>::Result offsets[kLoadsInFlight];
 #pragma unroll
   for (int j = 0; j < kLoadsInFlight; ++j) {
     offsets[j] = plan.offsets(std::min(first + j * kBlockSize, plan.count - 1));
   }
+  await_earlier_kernels();
   int64_t indices[kLoadsInFlight];
 #pragma unroll
   for (int j = 0; j < kLoadsInFlight; ++j) indices[j] = plan.indices[offsets[j].of[0]];
@@ -74,8 +74,8 @@ void gather(const Context& context, const kernels::AlongAxis& places, DType dtyp
                            indices.site};
   visit_word(word_bytes, [&]<class W>(W poison) {
     std::memset(&poison, poison_byte(dtype), sizeof(poison));
-    launch(context, gather_kernel<W>, {ceil_div(plan.count, kBlockSize * kLoadsInFlight)}, plan,
-           static_cast<const W*>(arr), static_cast<W*>(out), poison);
+    launch_early(context, gather_kernel<W>, {ceil_div(plan.count, kBlockSize * kLoadsInFlight)},
+                 plan, static_cast<const W*>(arr), static_cast<W*>(out), poison);
   });
 }
 

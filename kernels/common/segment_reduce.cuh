@@ -1,6 +1,6 @@
 // Reducing runs of entries on the GPU, with the same bits on every run and no atomics.
 //
-// A segment is cut, from its own start, into pieces of 4096 entries, then of 64, then single
+// A segment is cut, from its own start, into pieces of 1024 entries, then of 32, then single
 // entries. The pieces are folded in parallel and the results in order. So one long segment uses the
 // whole GPU, and its bits do not depend on the other segments.
 //
@@ -26,11 +26,14 @@ namespace oploom::cu {
 
 // Segment `s` is the entries from `offsets[s]` up to `offsets[s + 1]`, and `offsets[0]` is 0.
 struct Segments {
+  static constexpr int64_t kSmallPiece = 32;
+
   const int64_t* offsets;
   int64_t max_count;
   int64_t max_entries;
   const int64_t* offset_count = nullptr;  // On the device. If null, there are `max_count` segments.
   Verdict verdict = {};                   // If it has failed, there are none.
+  const int64_t* piece_segments = nullptr;  // If known, the segment of every 32nd entry.
 
   __device__ __forceinline__ int64_t count() const {
     if (verdict.failed()) return 0;
@@ -45,7 +48,7 @@ struct Segments {
 
 namespace segment_detail {
 
-inline constexpr int64_t kSmallPiece = 64;
+inline constexpr int64_t kSmallPiece = Segments::kSmallPiece;
 inline constexpr int64_t kLargePiece = kSmallPiece * kSmallPiece;
 
 template <class Reducer, class Value, class Load>
@@ -93,11 +96,14 @@ struct Plan {
 template <class Reducer, int64_t kSize, int kBlocksAtOnce>
 __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
     fold_pieces(const __grid_constant__ Plan<Reducer> plan) {
+  await_earlier_kernels();
   const auto [row, column] = plan.columns(thread_index());
   const int64_t entry = row * kSize;
   const int64_t count = plan.segments.count();
   if (count == 0 || entry >= plan.segments.offsets[count]) return;
-  const int64_t segment = plan.segments.find(entry, count);
+  const int64_t* known = plan.segments.piece_segments;
+  const int64_t segment =
+      known != nullptr ? known[entry / kSmallPiece] : plan.segments.find(entry, count);
   const int64_t first = entry - (entry - plan.segments.offsets[segment]) % kSize;
   if (first + kSize > plan.segments.offsets[segment + 1]) return;
 
@@ -114,6 +120,7 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
 template <class Reducer, int kBlocksAtOnce>
 __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
     fold_segments(const __grid_constant__ Plan<Reducer> plan) {
+  await_earlier_kernels();
   const Reducer& reducer = plan.reducer;
   const int64_t items = plan.segments.count() * plan.columns.divisor();
   for (int64_t item = thread_index(); item < items; item += thread_count()) {
@@ -136,7 +143,7 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksAtOnce)
 }  // namespace segment_detail
 
 // Calls `reducer.finish` once for each column of each segment. Scratch: a row of Values for every
-// 63 entries. A reducer that spills registers names fewer blocks to a multiprocessor.
+// 31 entries. A reducer that spills registers names fewer blocks to a multiprocessor.
 template <int kBlocksAtOnce = 3, class Reducer>
 void reduce_segments(const Context& context, const Segments& segments, int64_t columns,
                      const Reducer& reducer) {
@@ -151,12 +158,12 @@ void reduce_segments(const Context& context, const Segments& segments, int64_t c
   Value* results = context.scratch<Value>(small + large);
   const Plan<Reducer> plan = {
       reducer, segments, Divider(columns), {results, columns}, {results + small, columns}};
-  launch(context, fold_pieces<Reducer, kSmallPiece, kBlocksAtOnce>, {ceil_div(small, kBlockSize)},
-         plan);
-  launch(context, fold_pieces<Reducer, kLargePiece, kBlocksAtOnce>, {ceil_div(large, kBlockSize)},
-         plan);
-  launch(context, fold_segments<Reducer, kBlocksAtOnce>,
-         grid_for(context, segments.max_count * columns), plan);
+  launch_early(context, fold_pieces<Reducer, kSmallPiece, kBlocksAtOnce>,
+               {ceil_div(small, kBlockSize)}, plan);
+  launch_early(context, fold_pieces<Reducer, kLargePiece, kBlocksAtOnce>,
+               {ceil_div(large, kBlockSize)}, plan);
+  launch_early(context, fold_segments<Reducer, kBlocksAtOnce>,
+               grid_for(context, segments.max_count * columns), plan);
 }
 
 }  // namespace oploom::cu

@@ -1,5 +1,6 @@
 #include <cub/device/device_radix_sort.cuh>
 
+#include "kernels/common/key_tiles.cuh"
 #include "kernels/common/sort_pairs.cuh"
 
 namespace oploom::cu {
@@ -20,10 +21,45 @@ void sort_with_cub(const Context& context, Pairs<U>& pairs, int bits) {
   pairs.spare_values = values.Alternate();
 }
 
+struct Digit {
+  const uint32_t* keys;
+  int shift;
+  uint32_t mask;
+
+  __device__ __forceinline__ int operator()(int position) const {
+    return keys[position] >> shift & mask;
+  }
+};
+
+__global__ void __launch_bounds__(KeyTiles::kThreads)
+    sort_by_digit(const KeyTiles tiles, const Digit digit, const Pairs<uint32_t> pairs) {
+  RankedTile(tiles, digit).for_each_sorted([&](uint32_t position, uint32_t slot) {
+    const uint32_t key = pairs.keys[position];
+    pairs.spare_values[slot] = pairs.values[position];
+    pairs.spare_keys[slot] = key;
+  });
+}
+
+void sort_in_tiles(const Context& context, Pairs<uint32_t>& pairs, int bits) {
+  constexpr int kMostDigitBits = std::countr_zero<unsigned>(KeyTiles::kMostRange);
+  for (int shift = 0, passes = ceil_div(bits, kMostDigitBits); passes > 0; --passes) {
+    const auto width = static_cast<int>(ceil_div(bits - shift, passes));
+    const Digit digit = {pairs.keys, shift, (1U << width) - 1};
+    const KeyTiles tiles = count_tiles(context, pairs.count, 1 << width, digit);
+    launch_early(context, sort_by_digit, tiles.grid(), tiles, digit, pairs);
+    std::swap(pairs.keys, pairs.spare_keys);
+    std::swap(pairs.values, pairs.spare_values);
+    shift += width;
+  }
+}
+
 }  // namespace
 
 void sort_pairs(const Context& context, Pairs<uint32_t>& pairs, int bits) {
-  sort_with_cub(context, pairs, bits);
+  // CUB reads the keys once a pass instead of twice, but has more to set up.
+  constexpr int64_t kMostInTiles = 1 << 21;
+  pairs.count <= kMostInTiles ? sort_in_tiles(context, pairs, bits)
+                              : sort_with_cub(context, pairs, bits);
 }
 
 void sort_pairs(const Context& context, Pairs<uint64_t>& pairs, int bits) {

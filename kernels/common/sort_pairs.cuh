@@ -1,4 +1,4 @@
-// CUB's stable radix sort, compiled once for 32-bit and once for 64-bit pairs.
+// A stable radix sort, compiled once for 32-bit and once for 64-bit pairs.
 #pragma once
 
 #include "oploom/runtime/cuda/api.cuh"
@@ -8,12 +8,13 @@ namespace oploom::cu {
 // Keys and values in scratch memory, with as much again to sort them in.
 template <class U>
 struct Pairs {
-  Pairs(const Context& context, int64_t count)
-      : count(count),
-        keys(context.scratch<U>(count)),
-        values(context.scratch<U>(count)),
-        spare_keys(context.scratch<U>(count)),
-        spare_values(context.scratch<U>(count)) {}
+  Pairs(const Context& context, int64_t count) : count(count) {
+    const int64_t stride = round_up(count, 64);
+    keys = context.scratch<U>(4 * stride);
+    values = keys + stride;
+    spare_keys = values + stride;
+    spare_values = spare_keys + stride;
+  }
 
   int64_t count;
   U* keys;

@@ -35,6 +35,7 @@ struct ColumnPlan {
 template <bool kTotalsOnly, class In, class Out>
 __global__ void __launch_bounds__(cu::kBlockSize)
     scan_columns_kernel(Scan<In, Out> scan, ColumnPlan plan, SumOf<Out>* totals) {
+  cu::await_earlier_kernels();
   if (cu::thread_index() >= plan.threads) return;
   const ColumnPlan::Chunk chunk = plan.chunk_of(cu::thread_index());
   const int64_t stride = plan.inner.divisor();
@@ -83,10 +84,10 @@ void scan_columns(const Context& context, const Scan<In, Out>& scan, AxisSplit s
   Sum* totals = nullptr;
   if (chunks > 1) {
     totals = context.scratch<Sum>(plan.threads);
-    cu::launch(context, scan_columns_kernel<true, In, Out>, grid, scan, plan, totals);
+    cu::launch_early(context, scan_columns_kernel<true, In, Out>, grid, scan, plan, totals);
     scan_rows(context, Scan<Sum, Sum>{totals, totals, 1, true}, columns, chunks);
   }
-  cu::launch(context, scan_columns_kernel<false, In, Out>, grid, scan, plan, totals);
+  cu::launch_early(context, scan_columns_kernel<false, In, Out>, grid, scan, plan, totals);
 }
 
 }  // namespace oploom::kernels::cumsum

@@ -94,6 +94,8 @@ __global__ void __launch_bounds__(cu::kBlockSize)
   __shared__ Sum before_tile;
   __shared__ unsigned ticket;
 
+  cu::await_earlier_kernels();
+
   // Tiles are handed out in order, so those that a block waits for are already running.
   const bool tiled = plan.tiles.divisor() > 1;
   if (tiled) {
@@ -155,8 +157,8 @@ void scan_rows(const Context& context, const Scan<In, Out>& scan, int64_t rows, 
     plan.mailboxes = reinterpret_cast<Mailbox*>(zeros);
     plan.next_tile = reinterpret_cast<unsigned*>(plan.mailboxes + mailboxes);
   }
-  cu::launch(context, scan_rows_kernel<In, Out>,
-             {ceil_div(rows, cu::kBlockSize >> team_bits) * tiles}, scan, plan);
+  cu::launch_early(context, scan_rows_kernel<In, Out>,
+                   {ceil_div(rows, cu::kBlockSize >> team_bits) * tiles}, scan, plan);
 }
 
 }  // namespace oploom::kernels::cumsum

@@ -20,6 +20,7 @@ struct Layout {
 __global__ void __launch_bounds__(cu::kBlockSize) lay_out_kernel(const Layout layout) {
   __shared__ int64_t warp_totals[cu::kBlockSize / cu::kWarpSize];
   __shared__ int64_t total;
+  cu::await_earlier_kernels();
   int64_t carried = 0;
   for (int64_t first = 0; first <= layout.experts; first += cu::kBlockSize) {
     const int64_t expert = first + threadIdx.x;
@@ -69,6 +70,7 @@ struct Spread {
 template <class Word>
 __global__ void __launch_bounds__(cu::kBlockSize)
     spread_kernel(const __grid_constant__ Spread<Word> plan) {
+  cu::await_earlier_kernels();
   const Layout& layout = plan.layout;
   const int64_t columns = plan.columns.divisor();
 #pragma unroll 1
@@ -102,7 +104,7 @@ void cuda(const Context& context, const Args& args) {
   const Layout layout = {args.num_experts, args.capacity.value_or(INT64_MAX), args.align,
                          args.counts.data, args.offsets.data};
   cu::rank_by_key(context, args.experts, args.num_experts, args.slots.data, args.counts.data);
-  cu::launch(context, lay_out_kernel, {1}, layout);
+  cu::launch_early(context, lay_out_kernel, {1}, layout);
   place(context, args, layout);
   if (args.rows.size() == 0) return;
 
@@ -111,11 +113,11 @@ void cuda(const Context& context, const Args& args) {
   const int word_bytes = std::min(cu::widest_word_of(x), cu::widest_word(args.rows.data));
   const int64_t columns = x.row_bytes() / word_bytes;
   cu::visit_word(word_bytes, [&]<class Word>(Word) {
-    cu::launch(context, spread_kernel<Word>,
-               cu::grid_for(context, std::max(x.count, height) * columns),
-               {layout, static_cast<const Word*>(x.data), x.stride * size_of(x.dtype) / word_bytes,
-                x.count, args.experts.shape[1], args.slots.data, static_cast<Word*>(args.rows.data),
-                height, cu::Divider(columns), cu::Divider(args.align - 1)});
+    cu::launch_early(
+        context, spread_kernel<Word>, cu::grid_for(context, std::max(x.count, height) * columns),
+        {layout, static_cast<const Word*>(x.data), x.stride * size_of(x.dtype) / word_bytes,
+         x.count, args.experts.shape[1], args.slots.data, static_cast<Word*>(args.rows.data),
+         height, cu::Divider(columns), cu::Divider(args.align - 1)});
   });
 }
 

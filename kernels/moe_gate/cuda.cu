@@ -1,36 +1,13 @@
-// A warp a token. Its biased scores stay in shared memory, or in scratch if there are very many.
-#include <cmath>
-
-#include "kernels/common/collectives.cuh"
-#include "kernels/common/float_span.h"
-#include "kernels/common/order_key.h"
-#include "kernels/moe_gate/weight.h"
+// A warp a token. Beyond the sizes that fit in registers, its biased scores stay in shared memory,
+// or in scratch if there are very many.
+#include "kernels/common/convert.h"
+#include "kernels/moe_gate/route_in_registers.cuh"
 #include "oploom/kernels/moe_gate.h"
 
 namespace oploom::kernels::moe_gate {
 namespace {
 
-using cu::kWarpSize;
-
-constexpr int kWarps = 4;
 constexpr int kSharedWords = 1088;  // A warp's: one for each expert and each group.
-
-// It ranks behind the key of every float.
-constexpr uint32_t kExcluded = ~0U;
-
-struct Gate {
-  FloatSpan bias;
-  int64_t tokens;
-  int count;  // Of experts.
-  int k;
-  int groups;
-  int top_groups;
-  bool softmax;
-  Weighting weighting;
-  float* weights;
-  int64_t* experts;
-  float* scores;
-};
 
 // Lower for what ranks first, and never equal for two positions.
 __device__ __forceinline__ uint64_t standing(const uint32_t* keys, int position) {
@@ -80,27 +57,23 @@ __device__ __forceinline__ void score_token(const Gate& gate, const T* logits, f
   }
   for (int e = cu::lane_index(); e < gate.count; e += kWarpSize) {
     const float value = bit_cast<float>(words[e]);
-    const float score = gate.softmax ? value / total : 1 / (1 + expf(-value));
+    const float score = gate.softmax ? value / total : sigmoid(value);
     scores[e] = score;
-    words[e] = bit_cast<uint32_t>(gate.bias.present() ? score + gate.bias[e] : score);
+    words[e] = bit_cast<uint32_t>(gate.bias != nullptr ? score + gate.bias[e] : score);
   }
 }
 
 // Ranks the groups into `keys`, and returns the standing of the last one chosen.
 __device__ __forceinline__ uint64_t rank_groups(const Gate& gate, const uint32_t* biased,
                                                 uint32_t* keys) {
-  const int size = gate.count / gate.groups;
+  const int size = gate.group_size;
   for (int group = cu::lane_index(); group < gate.groups; group += kWarpSize) {
-    float first = -INFINITY;
-    float second = -INFINITY;
+    BestTwo best;
     // Lanes start at different experts, and so in different banks.
     for (int i = 0, e = group % size; i < size; ++i, e = e + 1 < size ? e + 1 : 0) {
-      const float value = bit_cast<float>(biased[group * size + e]);
-      const bool leads = value > first || value != value;
-      second = leads ? first : fmaxf(second, value);
-      first = leads ? value : first;
+      best.add({bit_cast<float>(biased[group * size + e])});
     }
-    keys[group] = rank_key(size > 1 ? first + second : first, true);
+    keys[group] = best.key(size);
   }
   uint64_t last = 0;
   for_best(keys, gate.groups, gate.top_groups, [&](int, uint64_t best) { last = best; });
@@ -119,9 +92,8 @@ __device__ __forceinline__ void route_token(const Gate& gate, const T* logits, i
   uint32_t* group_keys = words + gate.count;
   const uint64_t last_group = grouped ? rank_groups(gate, words, group_keys) : 0;
   __syncwarp();
-  const int size = gate.count / gate.groups;
   for (int e = cu::lane_index(); e < gate.count; e += kWarpSize) {
-    const bool eligible = !grouped || standing(group_keys, e / size) <= last_group;
+    const bool eligible = !grouped || standing(group_keys, e / gate.group_size) <= last_group;
     words[e] = eligible ? rank_key(bit_cast<float>(words[e]), true) : kExcluded;
   }
   for_best(words, gate.count, gate.k, [&](int rank, uint64_t best) {
@@ -149,6 +121,14 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 8)
   }
 }
 
+const float* float32_bias(const Context& context, const View<const void>& bias) {
+  if (!bias.present) return nullptr;
+  if (bias.dtype == DType::kFloat32) return static_cast<const float*>(bias.data);
+  float* converted = context.scratch<float>(bias.size());
+  convert_on_gpu(context, bias, {converted, DType::kFloat32, bias.shape, bias.strides});
+  return converted;
+}
+
 }  // namespace
 
 template <class T>
@@ -158,17 +138,26 @@ void cuda(const Context& context, const Args<T>& args) {
   if (count >= int64_t{1} << 30) {
     throw ValueError(concat("a GPU takes fewer than 2^30 experts, but logits.shape[-1] = ", count));
   }
-  const Gate gate{.bias = args.bias,
+  const Gate gate{.bias = float32_bias(context, args.bias),
                   .tokens = args.logits.size() / count,
                   .count = static_cast<int>(count),
                   .k = static_cast<int>(args.k),
                   .groups = static_cast<int>(args.groups),
                   .top_groups = static_cast<int>(args.top_groups),
+                  .group_size = static_cast<int>(count / args.groups),
                   .softmax = args.score == Score::kSoftmax,
                   .weighting = {args.renormalize, static_cast<float>(args.scale)},
                   .weights = args.weights.data,
                   .experts = args.experts.data,
                   .scores = args.scores.data};
+  if (count <= 512 && args.k <= kWarpSize && args.groups <= kWarpSize) {
+    return cu::launch_early(context,
+                            count <= 64    ? route_in_registers<T, 2, 1>
+                            : count <= 256 ? route_in_registers<T, 8, 4>
+                                           : route_in_registers<T, 16, 4>,
+                            {ceil_div(gate.tokens, kWarps), kWarps * kWarpSize}, gate,
+                            args.logits.data);
+  }
   const int64_t words = count + args.groups;
   const int64_t blocks =
       std::min<int64_t>(ceil_div(gate.tokens, kWarps), 16 * cu::multiprocessors(context));

@@ -17,6 +17,7 @@ __global__ void __launch_bounds__(cu::kBlockSize)
   const int64_t shared = range < kSharedCounts ? range : kSharedCounts;
   for (int id = threadIdx.x; id < shared; id += cu::kBlockSize) own[id] = 0;
   __syncthreads();
+  cu::await_earlier_kernels();
 
   cu::for_each_loaded<cu::kLoadsInFlight>(
       cu::thread_index(), ids.size(), cu::thread_count(), [&](int64_t i) { return ids[i]; },
@@ -43,8 +44,8 @@ void cuda(const Context& context, const Args<I>& args) {
   cu::fill_bytes(context, args.counts.data, args.upper_range);
   const int64_t blocks = std::min(ceil_div(args.ids.size(), kIdsPerStep),
                                   kBlocksPerMultiprocessor * cu::multiprocessors(context));
-  cu::launch(context, count_kernel, {blocks}, args.ids, args.upper_range,
-             reinterpret_cast<unsigned long long*>(args.counts.data));
+  cu::launch_early(context, count_kernel, {blocks}, args.ids, args.upper_range,
+                   reinterpret_cast<unsigned long long*>(args.counts.data));
 }
 
 OPLOOM_KERNEL(cuda)

@@ -1,9 +1,9 @@
-// `assign` finds each cell's last value with integer atomics. The reductions sort the places by
-// cell and fold each cell's values in a fixed order.
+// `assign` finds each cell's last value with integer atomics, and crowded sums are made with them.
+// Other reductions sort the places by cell and fold each cell's values in a fixed order.
 #include "kernels/common/along_axis.cuh"
 #include "kernels/common/float_packs.cuh"
 #include "kernels/common/group_by_key.cuh"
-#include "kernels/put_along_axis/reductions.h"
+#include "kernels/put_along_axis/exact_sums.cuh"
 #include "oploom/kernels/put_along_axis.h"
 
 namespace oploom::kernels::put_along_axis {
@@ -100,11 +100,38 @@ void reduce_cells(const Context& context, const Args& args, const cu::Groups& gr
                                              values.stride, y, values.columns});
 }
 
+bool try_exact_sums(const Context& context, const Args& args, const cu::RowPlaces& rows,
+                    int64_t places_in_line, cu::Verdict verdict, const cu::FaultSite& site) {
+  if (rows.width != 1 || (args.reduce != Reduce::kAdd && args.reduce != Reduce::kMean))
+    return false;
+  return visit_dtype(args.y.dtype, [&]<class T>(T) {
+    if constexpr (!std::is_same_v<T, double> && !std::is_same_v<T, bool>) {
+      if (ExactSums<T>::suit(rows.count, places_in_line, args.y.size())) {
+        sum_exactly<T>(context, {.places = rows,
+                                 .values = static_cast<const T*>(args.values.data),
+                                 .y = static_cast<T*>(args.y.data),
+                                 .cells = args.y.size(),
+                                 .mean = args.reduce == Reduce::kMean,
+                                 .include_self = args.include_self,
+                                 .verdict = verdict,
+                                 .site = site});
+        return true;
+      }
+    }
+    return false;
+  });
+}
+
 void reduce(const Context& context, const Args& args, const AlongAxis& places, IndexSpan indices,
-            cu::Verdict verdict) {
+            cu::Verdict verdict, const cu::FaultSite& site) {
   const cu::RowPlaces rows(places, indices, args.y.size());
-  cu::Groups groups = cu::group_by_key(context, rows.count, rows.targets,
-                                       [=] __device__(int64_t row) { return rows[row].target; });
+  if (try_exact_sums(context, args, rows, places.shape[places.axis], verdict, site)) return;
+  cu::Groups groups =
+      cu::group_by_key(context, rows.count, rows.targets, [=] __device__(int64_t row) {
+        const int64_t target = rows[row].target;
+        if (target < 0) rows.report(row, site, verdict);
+        return target;
+      });
   groups.segments.verdict = verdict;
   const Rows values = strided_rows(
       context, {args.values.data, args.values.dtype, places.shape, places.value_strides},
@@ -132,12 +159,12 @@ void cuda(const Context& context, const Args& args) {
   if (places.size() == 0) return;
 
   const cu::Verdict verdict(context);
-  cu::check_indices(context, packed, -places.wrap, places.length,
-                    cu::index_fault(context, "put_along_axis", "indices", packed.shape), verdict);
+  const cu::FaultSite site = cu::index_fault(context, "put_along_axis", "indices", packed.shape);
   if (args.reduce == Reduce::kAssign) {
+    cu::check_indices(context, packed, -places.wrap, places.length, site, verdict);
     assign(context, args, places, packed, verdict);
   } else {
-    reduce(context, args, places, packed, verdict);
+    reduce(context, args, places, packed, verdict, site);
   }
   if (!in_place) cu::poison_if_failed(context, verdict, args.y);
 }

@@ -20,8 +20,8 @@ enum class Parameter : uint8_t { kNone, kTemperature, kTopK, kTopP, kMinP };
 
 // A parameter whose value is out of range, if there is one.
 struct Mistake {
-  Parameter parameter = Parameter::kNone;
-  double value = 0;
+  Parameter parameter;
+  double value;
 };
 
 inline ValueError error_of(Mistake mistake, int64_t row) {
@@ -87,7 +87,7 @@ class Settings {
     if (top_k_[row] < 0) return {Parameter::kTopK, static_cast<double>(top_k_[row])};
     if (!within(top_p_[row], 1)) return {Parameter::kTopP, top_p_[row]};
     if (!within(min_p_[row], 1)) return {Parameter::kMinP, min_p_[row]};
-    return {};
+    return {Parameter::kNone, 0};
   }
 
   void check(int64_t rows) const {
@@ -97,14 +97,22 @@ class Settings {
     }
   }
 
-  OPLOOM_HOST_DEVICE RowSettings operator[](int64_t row) const {
+  OPLOOM_HOST_DEVICE float sharpness(int64_t row) const {
     const float temperature = temperature_[row];
-    const int64_t top_k = temperature == 0 ? 1 : top_k_[row];
+    return temperature > FLT_MIN ? 1 / temperature : 1 / FLT_MIN;
+  }
+
+  OPLOOM_HOST_DEVICE int64_t top_k(int64_t row) const {
+    const int64_t given = temperature_[row] == 0 ? 1 : top_k_[row];
+    return given > 0 && given < vocabulary_ ? given : vocabulary_;
+  }
+
+  OPLOOM_HOST_DEVICE RowSettings operator[](int64_t row) const {
     // Mixing 0 gives 0, so a lone row draws the same from a scalar seed as from its own.
     const uint64_t seed =
         (seeded_ ? seed_[row] : fresh_seed_) ^ mix_bits(seed_.step == 0 ? row : 0);
-    return {.sharpness = temperature > FLT_MIN ? 1 / temperature : 1 / FLT_MIN,
-            .top_k = top_k > 0 && top_k < vocabulary_ ? top_k : vocabulary_,
+    return {.sharpness = sharpness(row),
+            .top_k = top_k(row),
             .top_p = top_p_[row],
             .min_p = min_p_[row],
             .stream = random_bits(seed, offset_[row])};

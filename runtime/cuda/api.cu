@@ -1,9 +1,22 @@
 #include <atomic>
+#include <cstring>
 
 #include "oploom/runtime/cuda/api.cuh"
 #include "oploom/runtime/cuda/fault.cuh"
+#include "oploom/runtime/cuda/launch.cuh"
+#include "oploom/runtime/cuda/offsets.cuh"
 
 namespace oploom::cu {
+namespace {
+
+template <class W>
+struct Constant {
+  W word;
+
+  __device__ W operator()(int64_t /*position*/) const { return word; }
+};
+
+}  // namespace
 
 bool capturing(Stream stream) noexcept {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
@@ -26,6 +39,19 @@ int64_t read_back(const Context& context, const int64_t* value, std::string_view
   check(cudaStreamSynchronize(stream));
   throw_reported_fault();
   return result;
+}
+
+void fill_memory(const Context& context, void* data, int64_t bytes, int byte) {
+  // A kernel can start early, which a memset cannot, but it needs wide words to be fast.
+  constexpr int64_t kFewBytes = 1 << 20;
+  const int word_bytes = widest_word(data, bytes);
+  if (word_bytes < 16 && bytes > kFewBytes) {
+    return check(cudaMemsetAsync(data, byte, bytes, stream_of(context)));
+  }
+  visit_word(word_bytes, [&]<class W>(W word) {
+    std::memset(&word, byte, sizeof(word));
+    generate(context, static_cast<W*>(data), bytes / word_bytes, Constant<W>{word});
+  });
 }
 
 int multiprocessors(const Context& context) {

@@ -34,10 +34,12 @@ int64_t read_back(const Context& context, const int64_t* value, std::string_view
 
 int multiprocessors(const Context& context);
 
+void fill_memory(const Context& context, void* data, int64_t bytes, int byte);
+
 // Sets every byte of `count` elements.
 template <class T>
 void fill_bytes(const Context& context, T* data, int64_t count, int byte = 0) {
-  if (count > 0) check(cudaMemsetAsync(data, byte, count * sizeof(T), stream_of(context)));
+  fill_memory(context, data, count * sizeof(T), byte);
 }
 
 template <class T>

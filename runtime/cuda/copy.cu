@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "oploom/runtime/cuda/copy.cuh"
 #include "oploom/runtime/cuda/launch.cuh"
 #include "oploom/runtime/cuda/offsets.cuh"
@@ -19,8 +17,8 @@ struct CopyPlan {
 
 template <class W>
 __global__ void __launch_bounds__(kBlockSize)
-    copy_kernel(const W* __restrict__ from, W* __restrict__ to, int64_t count,
-                const __grid_constant__ Offsets<2> offsets) {
+    copy_kernel(const W* from, W* to, int64_t count, const __grid_constant__ Offsets<2> offsets) {
+  await_earlier_kernels();
   const int64_t first = int64_t{blockIdx.x} * (kBlockSize * kLoadsInFlight) + threadIdx.x;
   W words[kLoadsInFlight];
   int64_t targets[kLoadsInFlight];
@@ -91,8 +89,8 @@ void copy_words(const Context& context, const W* from, W* to, const CopyPlan& pl
   const int across = dense_axis(plan.shape, plan.to);
   if (down < 0 || across < 0 || down == across) {
     const int64_t count = plan.shape.product();
-    return launch(context, copy_kernel<W>, {ceil_div(count, kBlockSize * kLoadsInFlight)}, from, to,
-                  count, Offsets<2>(plan.shape, {plan.from, plan.to}));
+    return launch_early(context, copy_kernel<W>, {ceil_div(count, kBlockSize * kLoadsInFlight)},
+                        from, to, count, Offsets<2>(plan.shape, {plan.from, plan.to}));
   }
   Dims batch = plan.shape;
   batch[down] = batch[across] = 1;
@@ -121,9 +119,9 @@ int widen(CopyPlan& plan, int element_bytes, const void* from, const void* to) {
   return bytes;
 }
 
-template <class W>
-__global__ void store_kernel(W* to, W word) {
-  *to = word;
+__global__ void store_kernel(const __grid_constant__ Scalars scalars, Scalars* to) {
+  await_earlier_kernels();
+  to->words[threadIdx.x] = scalars.words[threadIdx.x];
 }
 
 }  // namespace
@@ -131,7 +129,9 @@ __global__ void store_kernel(W* to, W word) {
 void copy_strided(const Context& context, const View<const void>& from, const View<void>& to) {
   if (from.size() == 0) return;
   const auto element_bytes = static_cast<int>(size_of(from.dtype));
-  if (from.contiguous() && to.contiguous()) {
+  // A kernel can start early, which a memcpy cannot, but it needs wide words to be fast.
+  if (from.contiguous() && to.contiguous() &&
+      widest_word(from.data, to.data, from.size() * element_bytes) < 16) {
     return check(cudaMemcpyAsync(to.data, from.data, from.size() * element_bytes,
                                  cudaMemcpyDeviceToDevice, stream_of(context)));
   }
@@ -142,11 +142,8 @@ void copy_strided(const Context& context, const View<const void>& from, const Vi
   });
 }
 
-void store_element(const Context& context, const void* element, size_t bytes, void* to) {
-  visit_word(static_cast<int>(bytes), [&]<class W>(W word) {
-    std::memcpy(&word, element, sizeof(word));
-    launch(context, store_kernel<W>, {1, 1}, static_cast<W*>(to), word);
-  });
+void store_scalars(const Context& context, const Scalars& scalars, Scalars* to) {
+  launch_early(context, store_kernel, {1, kMaxParams}, scalars, to);
 }
 
 }  // namespace oploom::cu

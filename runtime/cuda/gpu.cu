@@ -56,8 +56,8 @@ class CudaGpu final : public Gpu {
     copy_strided(context, from, to);
   }
 
-  void store(const Context& context, const void* element, size_t bytes, void* to) override {
-    store_element(context, element, bytes, to);
+  void store(const Context& context, const Scalars& scalars, Scalars* to) override {
+    store_scalars(context, scalars, to);
   }
 
   void transfer(const void* from, Device from_device, void* to, Device to_device,

@@ -15,23 +15,70 @@ namespace oploom::cu {
 inline constexpr int kWarpSize = 32;
 inline constexpr int kBlockSize = 256;
 inline constexpr int64_t kMaxBlocks = INT32_MAX;
+inline constexpr int kMostSharedBytes = 80 << 10;
 
 struct Grid {
   int64_t blocks;
   int threads = kBlockSize;
+  size_t shared_bytes = 0;  // Dynamic shared memory, up to kMostSharedBytes.
 };
+
+namespace launch_detail {
+
+// Older machine code has no way to wait, even if a newer card runs it.
+inline constexpr bool kCanStartEarly = std::min({__CUDA_ARCH_LIST__}) >= 900;
+
+template <class... Params>
+void launch(const Context& context, void (*kernel)(Params...), Grid grid, bool early,
+            const Params&... args) {
+  constexpr size_t kUnaskedSharedBytes = 32 << 10;  // Of 48 KiB, which static memory shares.
+  if (grid.blocks <= 0) return;
+  if (grid.blocks > kMaxBlocks) throw ValueError("the input is too large for one GPU launch");
+  if (grid.shared_bytes > kUnaskedSharedBytes) {
+    // Always the most, since another thread may be about to launch the same kernel.
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               kMostSharedBytes));
+  }
+  cudaLaunchAttribute overlap = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {.gridDim = dim3(static_cast<unsigned>(grid.blocks)),
+                                     .blockDim = dim3(static_cast<unsigned>(grid.threads)),
+                                     .dynamicSmemBytes = grid.shared_bytes,
+                                     .stream = stream_of(context),
+                                     .attrs = &overlap,
+                                     .numAttrs = early && kCanStartEarly ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, kernel, args...));
+}
+
+}  // namespace launch_detail
 
 // Does nothing for an empty grid. The arguments are converted to the kernel's parameters.
 template <class... Params>
 void launch(const Context& context, void (*kernel)(Params...), Grid grid,
             std::type_identity_t<Params>... args) {
-  if (grid.blocks <= 0) return;
-  if (grid.blocks > kMaxBlocks) throw ValueError("the input is too large for one GPU launch");
-  cudaLaunchConfig_t config = {};
-  config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
-  config.blockDim = dim3(static_cast<unsigned>(grid.threads));
-  config.stream = stream_of(context);
-  check(cudaLaunchKernelEx(&config, kernel, args...));
+  launch_detail::launch<Params...>(context, kernel, grid, false, args...);
+}
+
+// The same, but the kernel may start before the one ahead of it ends, which hides the gap between
+// them. Each of its threads must call `await_earlier_kernels` before it touches global memory.
+template <class... Params>
+void launch_early(const Context& context, void (*kernel)(Params...), Grid grid,
+                  std::type_identity_t<Params>... args) {
+  launch_detail::launch<Params...>(context, kernel, grid, true, args...);
+}
+
+// It also lets the next kernel start early.
+__device__ __forceinline__ void await_earlier_kernels() {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+template <class T>
+__device__ __forceinline__ T* dynamic_shared() {
+  extern __shared__ uint4 dynamic_shared_memory[];
+  return reinterpret_cast<T*>(dynamic_shared_memory);
 }
 
 // A grid for a loop of the form `for (i = thread_index(); i < count; i += thread_count())`.
@@ -49,6 +96,7 @@ __device__ __forceinline__ int64_t thread_count() { return int64_t{gridDim.x} * 
 template <class Body>
 __global__ void __launch_bounds__(kBlockSize)
     for_each_kernel(int64_t count, const __grid_constant__ Body body) {
+  await_earlier_kernels();
 #pragma unroll 1
   for (int64_t i = thread_index(); i < count; i += thread_count()) body(i);
 }
@@ -56,7 +104,7 @@ __global__ void __launch_bounds__(kBlockSize)
 // Calls `body(i)` on the device for each i in [0, count), in no order.
 template <class Body>
 void for_each(const Context& context, int64_t count, const Body& body) {
-  launch(context, for_each_kernel<Body>, grid_for(context, count), count, body);
+  launch_early(context, for_each_kernel<Body>, grid_for(context, count), count, body);
 }
 
 inline constexpr int kLoadsInFlight = 4;
@@ -64,6 +112,7 @@ inline constexpr int kLoadsInFlight = 4;
 template <class Load, class Out>
 __global__ void __launch_bounds__(kBlockSize)
     generate_kernel(Out* out, int64_t count, const __grid_constant__ Load load) {
+  await_earlier_kernels();
   const int64_t first = int64_t{blockIdx.x} * (kBlockSize * kLoadsInFlight) + threadIdx.x;
   Out items[kLoadsInFlight];
 #pragma unroll
@@ -79,8 +128,8 @@ __global__ void __launch_bounds__(kBlockSize)
 // Sets `out[i] = load(i)`. Faster than `for_each`, as each thread keeps several loads in flight.
 template <class Out, class Load>
 void generate(const Context& context, Out* out, int64_t count, const Load& load) {
-  launch(context, generate_kernel<Load, Out>, {ceil_div(count, kBlockSize * kLoadsInFlight)}, out,
-         count, load);
+  launch_early(context, generate_kernel<Load, Out>, {ceil_div(count, kBlockSize * kLoadsInFlight)},
+               out, count, load);
 }
 
 }  // namespace oploom::cu

@@ -1,4 +1,6 @@
 // The sizes at which the GPU kernels change path, which lie beyond the specs' draws.
+#include <cmath>
+
 #include "oploom/oploom.h"
 #include "oploom/testing/compare.h"
 #include "oploom/testing/op_checks.h"
@@ -27,10 +29,10 @@ class GpuPaths : public GpuTest {
   Rng rng_{1};
 };
 
-TEST_F(GpuPaths, TopKInTinyRowsWarpsTilesAndBySorting) {
-  for (const DType dtype : {DType::kFloat32, DType::kBFloat16, DType::kInt64}) {
-    for (const int64_t length : {32, 33, 256, 257, 8192, 8193, 20001}) {
-      for (const int64_t k : {1, 32, 33, 128, 129, 512, 513, 2048, 2049}) {
+TEST_F(GpuPaths, TopKInTinyRowsWarpsBlocksAndBySorting) {
+  for (const DType dtype : {DType::kFloat32, DType::kBFloat16, DType::kInt8, DType::kInt64}) {
+    for (const int64_t length : {32, 33, 64, 65, 256, 257, 4096, 8193, 20001}) {
+      for (const int64_t k : {1, 16, 17, 129, 512, 2048, 2049, 4096, 4097}) {
         if (k > length) continue;
         for (const int64_t spread : {2, 1000000}) {
           check("top_k", {{"x", numbers({2, length}, dtype, -spread, spread)},
@@ -42,24 +44,34 @@ TEST_F(GpuPaths, TopKInTinyRowsWarpsTilesAndBySorting) {
   }
 }
 
-TEST_F(GpuPaths, TopKOfSortedAndConstantRowsInSeveralRounds) {
+TEST_F(GpuPaths, TopKOfSortedAndConstantRowsThroughSummaries) {
   for (const double slope : {-1, 0, 1}) {
     const auto line = [=](int64_t i) { return slope * static_cast<double>(i); };
-    for (const int64_t k : {50, 2048}) {
-      check("top_k", {{"x", generate({150000}, DType::kFloat32, line)}, {"k", k}});
+    for (const int64_t k : {50, 300, 2048}) {
+      check("top_k", {{"x", generate({700001}, DType::kFloat32, line)}, {"k", k}});
     }
+  }
+}
+
+TEST_F(GpuPaths, TopKOfMoreThanItsShortestSummaryHolds) {
+  check("top_k", {{"x", numbers({640000}, DType::kInt32, 0, 1000000)}, {"k", 300}});
+}
+
+TEST_F(GpuPaths, TopKOfManyRowsInSmallBlocks) {
+  for (const int64_t k : {3, 100, 700}) {
+    check("top_k", {{"x", numbers({300, 700}, DType::kFloat32, -999, 999)}, {"k", k}});
   }
 }
 
 TEST_F(GpuPaths, SampleFromAShortlistOrTheWholeRow) {
   for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
-    for (const int64_t size : {1024, 1025, 8193, 40000}) {
+    for (const int64_t size : {128, 129, 8193, 140000}) {
       for (const int64_t spread : {1, 8, 1000}) {
-        for (const int64_t top_k : {2, 50, 700, 1025}) {
+        for (const int64_t top_k : {0, 1, 2, 50, 700, 4097}) {
           check("sample", {{"logits", numbers({2, size}, dtype, 0, spread)},
                            {"temperature", static_cast<double>(spread)},
                            {"top_k", top_k},
-                           {"top_p", 0.77},
+                           {"top_p", 0.47},
                            {"seed", size}});
         }
       }
@@ -100,7 +112,7 @@ TEST_F(GpuPaths, CumsumOfARowWithThreeLevelsOfTiles) {
 }
 
 TEST_F(GpuPaths, SumsInPiecesOfEverySize) {
-  for (const int64_t count : {63, 64, 65, 4095, 4096, 4097, 30000}) {
+  for (const int64_t count : {31, 32, 33, 1023, 1024, 1025, 30000}) {
     for (const int64_t height : {1, 3}) {
       const Tensor ids = numbers({count}, DType::kInt32, 0, height);
       for (const int64_t width : {3, 8}) {
@@ -126,11 +138,77 @@ TEST_F(GpuPaths, SumsInPiecesOfEverySize) {
   }
 }
 
+TEST_F(GpuPaths, GroupsByOneToThreeDigitsAndInCub) {
+  for (const auto& [count, height] :
+       {std::pair{2049, 1000}, {70000, 5000}, {5000, 1100000}, {4200000, 9}}) {
+    check("put_along_axis", {{"arr", numbers({height}, DType::kInt32, 0, 9)},
+                             {"indices", numbers({count}, DType::kInt32, 0, height)},
+                             {"values", numbers({count}, DType::kInt32, -99999999, 99999999)},
+                             {"axis", 0},
+                             {"reduce", "amax"}});
+  }
+}
+
+TEST_F(GpuPaths, CrowdedSumsOfEveryExponent) {
+  constexpr int64_t kCount = 40000;
+  const auto any_size = [&](int64_t i) { return std::ldexp(i % 7 - 3.3, i * 37 % 260 - 150); };
+  for (const int64_t cells : {1, 260, 9000}) {
+    for (const char* reduce : {"add", "mean"}) {
+      for (const bool include_self : {false, true}) {
+        check("put_along_axis",
+              {{"arr", numbers({cells}, DType::kFloat32, -2, 2)},
+               {"indices",
+                generate({kCount}, DType::kInt64, [=](int64_t i) { return 1.0 * (i % cells); })},
+               {"values", generate({kCount}, DType::kFloat32, any_size)},
+               {"axis", 0},
+               {"reduce", reduce},
+               {"include_self", include_self}});
+      }
+    }
+  }
+}
+
+TEST_F(GpuPaths, CrowdedSumsKeepSignsOfZeroAndInfinities) {
+  const std::vector<float> specials = {-0.0F, 0.0F, 1, -1, INFINITY, -INFINITY, NAN};
+  const auto count = std::ssize(specials);
+  // A line for each old value and two addends, of which one cell is hit and one is not.
+  const int64_t lines = count * count * count;
+  const Tensor arr =
+      generate({lines, 2}, DType::kFloat32, [&](int64_t i) { return specials[i / 2 % count]; });
+  const Tensor values = generate({lines, 8}, DType::kFloat32, [&](int64_t i) {
+    return specials[i / 8 / (i % 2 == 0 ? count : count * count) % count];
+  });
+  const Tensor indices = zeros({lines, 8}, DType::kInt64);
+  for (const bool include_self : {false, true}) {
+    const auto put_on = [&](Device device) {
+      return put_along_axis(arr.to(device), indices.to(device), values.to(device), 1, "add",
+                            include_self);
+    };
+    expect_equal("y", put_on(Device::cuda()), put_on(Device::cpu()));
+  }
+}
+
+TEST_F(GpuPaths, GateInRegistersAndBeyond) {
+  for (const auto& [groups, size] :
+       {std::pair{8, 8}, {5, 13}, {8, 32}, {3, 87}, {32, 16}, {33, 4}, {2, 257}}) {
+    for (const int64_t k : {1, 4, 32, 33}) {
+      const int64_t top_groups = groups - groups / 2;
+      if (k > top_groups * size) continue;
+      check("moe_gate", {{"logits", numbers({9, groups * size}, DType::kFloat32, -4, 4)},
+                         {"k", k},
+                         {"score", k == 4 ? "sigmoid" : "softmax"},
+                         {"groups", groups},
+                         {"top_groups", top_groups}});
+    }
+  }
+}
+
 TEST_F(GpuPaths, CountsAndRanksInSharedMemoryAndBeyond) {
-  for (const int64_t count : {1024, 1025, 262145}) {
-    for (const int64_t experts : {1024, 1025, 8193}) {
+  for (const int64_t count : {2048, 2049, 65536, 262145}) {
+    for (const int64_t experts : {3, 1024, 1025, 8193}) {
       const Tensor ids = numbers({count}, DType::kInt64, -1, experts);
       check("number_count", {{"ids", ids}, {"upper_range", experts}});
+      check("assign_pos", {{"ids", ids}, {"cum_count", cumsum(number_count(ids, experts))}});
       check("prune_gate_by_capacity",
             {{"gate_idx", ids},
              {"expert_count", numbers({experts}, DType::kInt32, 0, 2 * count / experts + 2)}});
