@@ -63,7 +63,8 @@ kernel:
   dispatch: {T: none, I: none}
   scratch: >-
     Up to 16 bytes a cell for `mean` and 16-bit floats, up to 2 bytes an index for long lines, a few
-    words an index if it is broadcast along rows, 1 MiB a thread along an outer axis, and a copy of a transposed `indices` or `values`.
+    words an index if it is broadcast along rows, 1 MiB a thread along an outer axis, and a copy of a
+    transposed `indices` or `values`. On a GPU, up to 50 bytes an index, or 4 a cell for `assign`.
 grad:
   arr: >-
     put_along_axis(grad(y), indices, 0, axis, broadcast=broadcast)

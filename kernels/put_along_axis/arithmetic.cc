@@ -171,6 +171,41 @@ HWY_FLATTEN void scatter_abreast(void* sums, const int64_t* cells, const void* v
   }
 }
 
+// A row goes in pieces whose sizes are the bits of its width. A masked store would make the next
+// load of a crowded row wait.
+template <class A, class Op>
+HWY_FLATTEN void scatter_rows(void* sums, const int64_t* cells, const void* values, int64_t count,
+                              int64_t width) {
+  const auto* from = static_cast<const A*>(values);
+  for (int64_t i = 0; i < count; ++i) {
+    A* to = static_cast<A*>(sums) + cells[i];
+    __builtin_prefetch(static_cast<A*>(sums) + cells[std::min(i + kRowsAhead / 2, count - 1)]);
+    const auto piece = [&]<int64_t kSize>() HWY_ATTR {
+      if ((width & kSize) == 0) return;
+      A old[kSize];
+      A given[kSize];
+      memcpy(old, to, sizeof(old));
+      memcpy(given, from, sizeof(given));
+#pragma GCC unroll 1
+      for (int64_t lane = 0; lane < kSize; ++lane) old[lane] = Op{}(old[lane], given[lane]);
+      memcpy(to, old, sizeof(old));
+      to += kSize;
+      from += kSize;
+    };
+    piece.template operator()<8>();
+    piece.template operator()<4>();
+    piece.template operator()<2>();
+    piece.template operator()<1>();
+  }
+}
+
+struct Later {
+  template <class A>
+  A operator()(A /*earlier*/, A later) const {
+    return later;
+  }
+};
+
 void assign_abreast(void* sums, const int64_t* cells, const void* values, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     memcpy(element_at(sums, cells[i], kAbreastBytes), element_at(values, i, kAbreastBytes),
@@ -195,6 +230,7 @@ Arithmetic arithmetic_of() {
           &Op::template kIdentity<A>,
           scatter<A, Op>,
           scatter_abreast<A, Op>,
+          scatter_rows<A, Op>,
           combine<A, Op>,
           combine_rows<A, Op>,
           nullptr};
@@ -213,6 +249,12 @@ Arithmetic arithmetic_on(Reduce reduce) {
 }
 
 void choose_arithmetic(DType dtype, Reduce reduce, Arithmetic& arithmetic) {
+  if (reduce == Reduce::kAssign) {
+    arithmetic.scatter_abreast = assign_abreast;
+    arithmetic.scatter_rows =
+        visit_size(size_of(dtype), []<class T>(T) HWY_ATTR { return &scatter_rows<T, Later>; });
+    return;
+  }
   visit_dtype(dtype, [&]<class T>(T) HWY_ATTR {
     if constexpr (!std::is_same_v<T, bool>) arithmetic = arithmetic_on<T>(reduce);
   });
@@ -226,7 +268,6 @@ HWY_AFTER_NAMESPACE();
 namespace oploom::kernels::put_along_axis {
 namespace {
 
-HWY_EXPORT(assign_abreast);
 HWY_EXPORT(choose_arithmetic);
 HWY_EXPORT(fill);
 HWY_EXPORT(one_cell);
@@ -248,15 +289,11 @@ ScatterLoop assign_for(int64_t bytes) {
 }  // namespace
 
 Arithmetic arithmetic_for(DType dtype, Reduce reduce) {
-  Arithmetic arithmetic = {dtype,
-                           size_of(dtype),
-                           nullptr,
-                           assign_for(size_of(dtype)),
-                           HWY_DYNAMIC_POINTER(assign_abreast),
-                           nullptr,
-                           nullptr,
-                           nullptr};
-  if (reduce != Reduce::kAssign) HWY_DYNAMIC_DISPATCH(choose_arithmetic)(dtype, reduce, arithmetic);
+  Arithmetic arithmetic = {};
+  arithmetic.dtype = dtype;
+  arithmetic.bytes = size_of(dtype);
+  arithmetic.scatter = assign_for(arithmetic.bytes);
+  HWY_DYNAMIC_DISPATCH(choose_arithmetic)(dtype, reduce, arithmetic);
   return arithmetic;
 }
 

@@ -10,6 +10,9 @@ namespace oploom::kernels::put_along_axis {
 
 inline constexpr int64_t kAbreastBytes = 64;
 
+// Narrower rows do not repay grouping by where they go.
+inline constexpr int64_t kNarrowestRow = 16;
+
 // How far ahead rows are fetched, and how much of each.
 inline constexpr int64_t kRowsAhead = 32;
 inline constexpr int64_t kPrefetchedBytes = 512;
@@ -25,6 +28,10 @@ struct Arithmetic {
 
   // The same for `count` values and sums that are each kAbreastBytes of neighbours.
   void (*scatter_abreast)(void* sums, const int64_t* cells, const void* values, int64_t count);
+
+  // The same for values and sums that are each `width` neighbours, under kNarrowestRow.
+  void (*scatter_rows)(void* sums, const int64_t* cells, const void* values, int64_t count,
+                       int64_t width);
 
   // Combines `values[i]` into `sums[i]`. The two do not overlap.
   void (*combine)(void* sums, const void* values, int64_t count);

@@ -57,7 +57,9 @@ Chunks chunks_for(const Context& context, const Scatter& scatter) {
 bool put_chunks(const Context& context, const Scatter& scatter) {
   const Chunks chunks = chunks_for(context, scatter);
   if (chunks.count <= 1) return false;
-  const PlaceWalk walk(scatter.places, scatter.indices, scatter.values);
+  const int64_t width = narrow_row_width(scatter);
+  const PlaceWalk walk(width > 0 ? row_places(scatter.places) : scatter.places, scatter.indices,
+                       scatter.values);
   const int64_t cells = chunks.last_cell - chunks.first_cell;
   const SumStore store(context, scatter, chunks.count + 1, cells,
                        is_mean(scatter) || !scatter.include_self);
@@ -69,8 +71,10 @@ bool put_chunks(const Context& context, const Scatter& scatter) {
       const int64_t first = walk.depth() * chunk / chunks.count;
       const int64_t last = walk.depth() * (chunk + 1) / chunks.count;
       for (int64_t strip = 0; strip < walk.tiles(); strip += walk.depth()) {
-        walk.run(strip + first, strip + last, {.read_values = true},
-                 [&](const PlaceTile& tile) { sums.take(tile); });
+        walk.run(strip + first, strip + last, {.read_values = width == 0},
+                 [&](const PlaceTile& tile) {
+                   width > 0 ? sums.take_rows(tile, width) : sums.take(tile);
+                 });
       }
     }
   });

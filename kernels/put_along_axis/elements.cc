@@ -155,14 +155,33 @@ void put_strips(const Context& context, const Scatter& scatter) {
       });
 }
 
+// One thread takes all the rows, and has a small result in its own cache.
+void put_narrow_rows(const Context& context, const Scatter& scatter, int64_t width) {
+  const int64_t cells = scatter.y.size();
+  const bool staged = needs_sums(scatter);
+  const SumStore store(context, scatter, staged ? 1 : 0, cells, false);
+  const Sums sums = staged ? store.set(scatter, 0) : Sums(scatter, scatter.y.data, nullptr, 0);
+  const int64_t grain = cells * scatter.arithmetic.bytes > kUncachedBytes ? kCellsPerThread : cells;
+  context.parallel_for(cells, grain, [&](Range range) {
+    staged ? sums.open(range.begin, range.end) : scatter.copy(range.begin, range.end);
+  });
+  const PlaceWalk walk(row_places(scatter.places), scatter.indices, scatter.values);
+  walk.run(0, walk.tiles(), {}, [&](const PlaceTile& tile) { sums.take_rows(tile, width); });
+  context.parallel_for(staged ? cells : 0, grain,
+                       [&](Range range) { sums.close(range.begin, range.end); });
+}
+
 }  // namespace
 
 void put_elements(const Context& context, const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
-  if (const ColumnBlocks blocks(context, places, scatter.arithmetic.bytes);
-      blocks.count() > 0 &&
-      (rows_collide(places, scatter.arithmetic.bytes) || needs_sums(scatter)) &&
-      places.size() / places.count() * places.length == scatter.y.size()) {
+  if (const int64_t width = narrow_row_width(scatter);
+      width > 0 && (!needs_sums(scatter) || places.size() >= scatter.y.size() / kSparseCells)) {
+    put_narrow_rows(context, scatter, width);
+  } else if (const ColumnBlocks blocks(context, places, scatter.arithmetic.bytes);
+             blocks.count() > 0 &&
+             (rows_collide(places, scatter.arithmetic.bytes) || needs_sums(scatter)) &&
+             places.size() / places.count() * places.length == scatter.y.size()) {
     put_blocks(context, scatter, blocks);
   } else if (places.axis > 0 && places.shape[0] >= context.threads() &&
              places.shape[0] * places.arr_strides[0] == scatter.y.size()) {

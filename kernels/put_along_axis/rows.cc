@@ -11,8 +11,7 @@
 namespace oploom::kernels::put_along_axis {
 namespace {
 
-// Narrower rows, and fewer places, do not repay the grouping.
-constexpr int64_t kNarrowestRow = 16;
+// Fewer places do not repay the grouping.
 constexpr int64_t kFewestPlaces = 1024;
 
 // Rows are reduced this many columns at a time.

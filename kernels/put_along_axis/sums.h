@@ -86,6 +86,21 @@ class Sums {
     }
   }
 
+  // The same for a tile of narrow rows, whose values follow each other.
+  void take_rows(const PlaceTile& tile, int64_t width) const {
+    const bool widen = arithmetic_.dtype != y_.dtype;
+    const int64_t step = widen ? kPlacesPerTile / width : tile.size;
+    for (int64_t first = 0; first < tile.size; first += step) {
+      Buffer wide;
+      const int64_t count = std::min(step, tile.size - first);
+      const void* values =
+          element_at(scatter_.values.data, tile.value_origin + first * width, size_of(y_.dtype));
+      if (widen) convert_run(values, y_.dtype, wide, arithmetic_.dtype, count * width);
+      arithmetic_.scatter_rows(sum_at(tile.cell_origin), tile.cells + first, widen ? wide : values,
+                               count, width);
+    }
+  }
+
   void take(const Sums& other, int64_t first, int64_t last) const {
     arithmetic_.combine(sum_at(first), other.sum_at(first), last - first);
     if (hits_ == nullptr) return;
@@ -142,6 +157,17 @@ class SumStore {
 };
 
 inline bool is_mean(const Scatter& scatter) { return scatter.reduce == Reduce::kMean; }
+
+// The width, if the values are a matrix of narrow rows that need no counting, and otherwise 0.
+// Pairs are quicker as single values.
+inline int64_t narrow_row_width(const Scatter& scatter) {
+  const AlongAxis& places = scatter.places;
+  const int64_t width = places.shape.size() == 2 ? row_width(places) : 0;
+  const bool dense = places.value_strides[0] == width && places.value_strides.back() == 1;
+  return dense && width > 2 && width < kNarrowestRow && scatter.include_self && !is_mean(scatter)
+             ? width
+             : 0;
+}
 
 // Whether the result cannot be its own accumulator.
 inline bool needs_sums(const Scatter& scatter) {

@@ -139,7 +139,23 @@ TEST_F(Indexing, PutsIntoLinesThatShareTheirIndices) { check_puts({77, 90}, 1, {
 
 TEST_F(Indexing, PutsNarrowRowsByRangesOfCells) {
   check_puts({70001, 3}, 0, {3001, 3});
-  check_puts({70001, 3}, 0, {3001, 1});
+  check_puts({70001, 2}, 0, {3001, 1});
+}
+
+TEST_F(Indexing, PutsNarrowRowsWhole) {
+  for (const int64_t width : {3, 6, 15}) {
+    check_puts({300, width}, 0, {1201, 1});
+    check_puts({5, width}, 0, {4001, 1});
+    for (const char* reduce : {"add", "amin"}) {
+      check_output("put_along_axis",
+                   {{"arr", whole_numbers({900, width}, -9, 9, DType::kFloat16)},
+                    {"indices", whole_numbers({1201, 1}, 0, 900, DType::kInt32)},
+                    {"values", whole_numbers({1201, width}, -9, 9, DType::kFloat16)},
+                    {"axis", 0},
+                    {"reduce", reduce}},
+                   {});
+    }
+  }
 }
 
 TEST_F(Indexing, RefusesANegativeIndexOnEveryPathWithoutWrap) {
