@@ -19,16 +19,24 @@ namespace {
 
 enum class Step : uint8_t { kAdd, kAddWeighted, kAddWinners, kMax };
 
-// How many entries ahead rows are fetched: enough to cover memory's latency, even in narrow rows.
-constexpr int64_t kEntriesAhead = 32;
 constexpr int64_t kTargetsAhead = 8;
 constexpr int64_t kWideRowBytes = 1024;
 
-// Fetching ahead only takes the loads' turns if the source stays in the second-level cache, or if
-// its rows are so long that the hardware follows them.
-bool is_worth_fetching(const Rows& source) {
-  return source.count * source.row_bytes() > (512 << 10) && source.row_bytes() < (8 << 10);
+// How many entries ahead `bytes` of each row are fetched: enough to cover the source's latency, and
+// no more, or they evict each other. Fetching only takes the loads' turns if the source stays in the
+// second-level cache, or if its rows are so long that the hardware follows them.
+int64_t entries_ahead(const Rows& source, int64_t bytes) {
+  const int64_t size = source.count * source.row_bytes();
+  if (size <= (512 << 10) || source.row_bytes() >= (8 << 10)) return 0;
+  return std::clamp<int64_t>((size <= (16 << 20) ? 4096 : 8192) / bytes, 4, 32);
 }
+
+// Only the commonest loop comes in odd sizes, and in sizes that need 32 registers.
+template <class T, Step kStep>
+constexpr bool kIsCommonest = std::is_same_v<T, float> && kStep == Step::kAdd;
+
+template <class T, Step kStep>
+constexpr int kMostVectors = kIsCommonest<T, kStep> && HWY_MAX_BYTES == 64 ? 16 : 8;
 
 template <class V>
 HWY_INLINE V max_or_nan(V best, V value) {
@@ -70,7 +78,7 @@ class BlockFold {
         rows_(input.rows),
         final_entry_(input.entries - 1),
         reduction_(input.reduction),
-        ahead_(is_worth_fetching(input.source) ? ahead : 0),
+        ahead_(ahead),
         column_(column),
         overlap_(kVectors > 1 ? kVectors * kLanes - columns : 0),
         count_(count) {}
@@ -144,7 +152,7 @@ class BlockFold {
   HWY_INLINE int64_t fold_one(int64_t first, int64_t last, void* out, FoldOutput form) const {
     const D d;
     hn::Vec<D> folded[kVectors];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (auto& vector : folded) vector = kStep == Step::kMax ? hn::Neg(hn::Inf(d)) : hn::Zero(d);
     int64_t kept = last - first;
     for (int64_t entry = first; entry < last; ++entry) {
@@ -158,7 +166,7 @@ class BlockFold {
         --kept;
         continue;
       }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int v = 0; v < kVectors; ++v) folded[v] = step(folded[v], entry, row, v);
     }
 
@@ -172,12 +180,12 @@ class BlockFold {
     }
     if (form != FoldOutput::kPartial && reduction_.op != SegmentOp::kSum) {
       const auto divisor = hn::Set(d, static_cast<A>(kept));
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (auto& vector : folded) {
         vector = kept == 0 ? hn::Zero(d) : kStep == Step::kMax ? vector : hn::Div(vector, divisor);
       }
     }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int v = 0; v < kVectors; ++v) {
       store_as<T>(form, d, folded[v], out, column_ + offset(v), count_);
     }
@@ -196,12 +204,12 @@ class BlockFold {
   Count count_;
 };
 
-// Folds a block of one to eight vectors' columns. Only the commonest loop comes in odd sizes too.
+// Folds a block of up to kMostVectors vectors' columns.
 template <class T, Step kStep, int kVectors = 2>
 HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t ahead, int64_t column,
                               int64_t columns, const FoldRun& run, int64_t first, int64_t last) {
-  if constexpr (kVectors < 8) {
-    constexpr int kNext = kVectors + (std::is_same_v<T, float> && kStep == Step::kAdd ? 1 : 2);
+  if constexpr (kVectors < kMostVectors<T, kStep>) {
+    constexpr int kNext = kVectors + (kIsCommonest<T, kStep> ? 1 : 2);
     if (columns > kVectors * int64_t{HWY_LANES(Widened<T>)}) {
       return fold_block<T, kStep, kNext>(input, ahead, column, columns, run, first, last);
     }
@@ -261,14 +269,16 @@ template <class T, Step kStep>
 int64_t fold(const FoldInput& input, const FoldRun& run) {
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<Widened<T>>()));
   const int64_t width = input.source.width;
+  constexpr int64_t kBlock = kMostVectors<T, kStep> * kLanes;
+  const int64_t most_ahead = entries_ahead(input.source, std::min(width, kBlock) * sizeof(T));
   if (width < kLanes) {
-    return BlockFold<T, kStep, 1, size_t>(input, kEntriesAhead, 0, width, width)(run, run.first,
-                                                                                 run.last);
+    return BlockFold<T, kStep, 1, size_t>(input, most_ahead, 0, width, width)(run, run.first,
+                                                                              run.last);
   }
   // Rows of several blocks are finished a few at a time, and wide ones singly, to read and write
   // each from start to end.
   const bool wide = width * static_cast<int64_t>(sizeof(T)) > kWideRowBytes;
-  const int64_t together = width <= 8 * kLanes ? run.last - run.first : wide ? 1 : 8;
+  const int64_t together = width <= kBlock ? run.last - run.first : wide ? 1 : 8;
   int64_t kept = 0;
   const bool plain_sums = (kStep == Step::kAdd || kStep == Step::kAddWeighted) && wide &&
                           run.form == FoldOutput::kRounded && input.reduction.op == SegmentOp::kSum;
@@ -276,11 +286,11 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
     if (plain_sums && add_few<T>(input, run, first)) continue;
     // In wide rows the same columns of the next segment are far enough ahead.
     const int64_t length = run.segments.start(first + 1) - run.segments.start(first);
-    const int64_t ahead = wide ? std::clamp<int64_t>(length, 2, kEntriesAhead / 2) : kEntriesAhead;
+    const int64_t ahead = wide ? std::min(std::max<int64_t>(length, 2), most_ahead) : most_ahead;
     const int64_t last = std::min(first + together, run.last);
     for (int64_t column = 0, columns = 0; column < width; column += columns) {
       const int64_t left = width - column;
-      columns = left <= 8 * kLanes ? left : left < 9 * kLanes ? 6 * kLanes : 8 * kLanes;
+      columns = left <= kBlock ? left : left < kBlock + kLanes ? kBlock - 2 * kLanes : kBlock;
       kept = fold_block<T, kStep>(input, ahead, column, columns, run, first, last);
     }
   }

@@ -89,19 +89,23 @@ class Reducer {
     reduction.weights_dtype = dtype;
   }
 
-  bool is_long(int64_t segment) const {
-    return segments_.start(segment + 1) - segments_.start(segment) > kSegmentChunk;
+  // Whether some neighbouring segments together are longer than a chunk.
+  bool are_long(int64_t first, int64_t count) const {
+    return segments_.start(first + count) - segments_.start(first) > kSegmentChunk;
   }
+  bool is_long(int64_t segment) const { return are_long(segment, 1); }
 
   // Calls `on_run(first, last)` for runs of up to `most` of the part's segments of one chunk, and
   // folds its chunks of longer ones. A chunk belongs to the part in which it starts.
   void walk(Range part, int64_t most, FunctionRef<void(int64_t, int64_t)> on_run) {
+    constexpr int64_t kTogether = 16;
     int64_t segment = segment_at(segments_, part.begin, 1);
     if (segments_.start(segment) + segment < part.begin && !is_long(segment)) ++segment;
     const int64_t end = segment_at(segments_, part.end - 1, 1) + 1;
     while (segment < end) {
       const int64_t first = segment;
       const int64_t limit = std::min(first + most, end);
+      while (segment + kTogether <= limit && !are_long(segment, kTogether)) segment += kTogether;
       while (segment < limit && !is_long(segment)) ++segment;
       if (segment > first) {
         on_run(first, segment);

@@ -121,7 +121,7 @@ void check_sums_of_few_rows(int64_t width) {
 }
 
 TEST(ReduceSegments, SumsFewRowsOfAnyWidth) {
-  for (const int64_t width : {17, 33, 50, 64, 70, 90, 99, 128, 131, 530}) {
+  for (const int64_t width : {17, 33, 50, 64, 70, 90, 99, 128, 131, 170, 256, 260, 530}) {
     check_sums_of_few_rows<float>(width);
     check_sums_of_few_rows<BFloat16>(width);
   }
