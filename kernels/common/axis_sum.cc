@@ -131,6 +131,18 @@ HWY_NOINLINE void sum_with_gaps(const SumPass& pass, const T* first, int64_t len
   }
 }
 
+// Short lines are packed whole, a strip of them at a time.
+template <class T>
+HWY_INLINE void sum_in_strips(const SumPass& pass, const T* first, int64_t length, int64_t width,
+                              Total<T>* totals) {
+  constexpr int64_t kStrip = 128;
+  const int64_t step = pass.stride < pass.inner_stride && length > 4 ? kStrip : width;
+  for (int64_t column = 0; column < width; column += step) {
+    sum_with_gaps(pass, first + column * pass.inner_stride, length, std::min(step, width - column),
+                  totals + column);
+  }
+}
+
 // Divides `count` totals, and writes them as the pass's results from `first` on.
 template <class Sum>
 HWY_NOINLINE void write_totals(const SumPass& pass, Sum* totals, int64_t first, int64_t count) {
@@ -167,7 +179,7 @@ HWY_NOINLINE void run_tasks(const SumPass& pass, int64_t blocks, Range tasks) {
     if (pass.inner_stride != 1 && pass.inner == 1 && length < kShortRow) {
       totals[filled] = sum_one_by_one(first, length, pass.stride);
     } else if (pass.inner_stride != 1) {
-      sum_with_gaps(pass, first, length, width, totals + filled);
+      sum_in_strips(pass, first, length, width, totals + filled);
     } else if (pass.inner == 1) {
       totals[filled] = sum_row(first, length);
     } else if (width <= kNarrowWidth && pass.stride == width && length >= 8 * kFoldedRows) {
@@ -186,7 +198,22 @@ HWY_NOINLINE void run_tasks(const SumPass& pass, int64_t blocks, Range tasks) {
   write_totals(pass, totals, written, filled);
 }
 
-void run_sum_pass(const Context& context, const SumPass& pass) {
+// Many short rows are summed as the columns of their transpose, a row a lane.
+SumPass with_short_rows_turned(SumPass pass) {
+  constexpr int64_t kManyRows = 16;
+  const int last = pass.outer_shape.size() - 1;
+  const int64_t longest = std::min<int64_t>(32, 96 / size_of(pass.from_dtype));
+  if (pass.inner != 1 || pass.length == 0 || pass.length > longest || last < 0 ||
+      pass.outer_shape[last] < kManyRows) {
+    return pass;
+  }
+  pass.inner = std::exchange(pass.outer_shape[last], 1);
+  pass.inner_stride = pass.outer_strides[last];
+  return pass;
+}
+
+void run_sum_pass(const Context& context, const SumPass& given) {
+  const SumPass pass = with_short_rows_turned(given);
   const int64_t blocks = ceil_div(pass.inner, kBlockWidth);
   // However few its elements, a task costs about as much as this many.
   constexpr int64_t kOverhead = 32;

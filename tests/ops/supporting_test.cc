@@ -92,7 +92,8 @@ TEST_F(Supporting, LongSumsDoNotStall) {
 }
 
 TEST_F(Supporting, SumsWideAndTallArraysAlongEachAxis) {
-  for (const Dims& shape : {Dims{2, 300, 1100}, Dims{40000, 3}, Dims{3, 40000}}) {
+  for (const Dims& shape :
+       {Dims{2, 300, 1100}, Dims{40000, 3}, Dims{3, 40000}, Dims{3, 1500, 23}}) {
     const Tensor x = random_floats(shape);
     for (int axis = 0; axis < shape.size(); ++axis) {
       check_output("sum", {{"x", x}, {"axis", axis}}, {}, 1);
