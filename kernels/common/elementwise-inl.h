@@ -71,17 +71,29 @@ HWY_INLINE void store_result(D d, Result result, T* to, Count count) {
   }
 }
 
-// `tile` is a copy, so that no store can seem to change it.
-template <class... In, class Functor, class Out, size_t... kInput>
-HWY_INLINE void map_tile(Functor functor, const Tile tile, Out* out,
-                         std::index_sequence<kInput...> /*inputs*/) {
+template <class T>
+struct Operand {
+  const T* data;
+  int64_t mask;
+};
+
+// Everything comes by value, so that no store can seem to change it.
+template <class Functor, class Out, class... In>
+HWY_INLINE void map_run(Functor functor, int64_t size, Out* out, Operand<In>... inputs) {
   using Last = std::tuple_element_t<sizeof...(In) - 1, std::tuple<In...>>;
   const hn::ScalableTag<Widened<Last>> d;
-  for_each_vector(d, tile.count, [&](int64_t i, auto count) HWY_ATTR {
-    const auto result = functor(load_operand(
-        d, static_cast<const In*>(tile.inputs[kInput]) + (i & tile.masks[kInput]), count)...);
-    store_result(d, result, out + tile.first + i, count);
+  // With narrow vectors, the loop's own instructions would hold up a light functor.
+  for_each_vector<HWY_TARGET == HWY_AVX2 ? 4 : 1>(d, size, [=](int64_t i, auto count) HWY_ATTR {
+    const auto result = functor(load_operand(d, inputs.data + (i & inputs.mask), count)...);
+    store_result(d, result, out + i, count);
   });
+}
+
+template <class... In, class Functor, class Out, size_t... kInput>
+HWY_INLINE void map_tile(Functor functor, const Tile& tile, Out* out,
+                         std::index_sequence<kInput...> /*inputs*/) {
+  map_run(functor, tile.count, out + tile.first,
+          Operand<In>{static_cast<const In*>(tile.inputs[kInput]), tile.masks[kInput]}...);
 }
 
 // Each of `out` and `inputs` is bool or has the dtype of the last input, which is not bool.

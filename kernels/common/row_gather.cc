@@ -62,6 +62,7 @@ struct LongRow {
     const Bytes d;
     int64_t at = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kVectorBytes);
     if (at != 0) hn::StoreU(load(0), d, to);
+#pragma GCC unroll 4
     for (; at + kVectorBytes <= bytes; at += kVectorBytes) {
       if constexpr (kStream) {
         hn::Stream(load(at), d, to + at);

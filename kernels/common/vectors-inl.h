@@ -103,12 +103,31 @@ HWY_INLINE void store_narrowed(D d, hn::Vec<D> values, T* to) {
   }
 }
 
+// Stores up to `count` lanes. AVX2's masked store is so slow on AMD that halves of halves beat it.
+template <class D>
+HWY_INLINE void store_first(D d, hn::Vec<D> values, hn::TFromD<D>* to, size_t count) {
+  constexpr size_t kHalf = hn::MaxLanes(D()) / 2;
+  if constexpr (HWY_TARGET != HWY_AVX2 || sizeof(*to) < 4) {
+    hn::StoreN(values, d, to, count);
+  } else if (count >= hn::MaxLanes(d)) {
+    hn::StoreU(values, d, to);
+  } else if constexpr (kHalf > 0) {
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, values);
+    if (count >= kHalf) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, values);
+    }
+    if constexpr (kHalf > 1) store_first(half, rest, to + (count & kHalf), count % kHalf);
+  }
+}
+
 template <class D, class T>
 HWY_INLINE void store_narrowed(D d, hn::Vec<D> values, T* to, size_t count) {
   if constexpr (kIsHalf<T>) {
     hn::StoreN(narrow<T>(d, values), hn::Rebind<uint16_t, D>(), &to->bits, count);
   } else {
-    hn::StoreN(values, d, to, count);
+    store_first(d, values, to, count);
   }
 }
 
@@ -127,10 +146,14 @@ HWY_INLINE void store_narrowed(D d, hn::Vec<D> values, T* to, Whole /*count*/) {
 
 // Calls `step(i, count)` for each vector of [0, size), with `Whole` as the count of all but a
 // shorter last one. Mark `step` HWY_ATTR.
-template <class D, class Step>
+template <int kUnroll = 1, class D, class Step>
 HWY_INLINE void for_each_vector(D d, int64_t size, const Step& step) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   int64_t i = 0;
+  for (; kUnroll > 1 && i + kUnroll * lanes <= size; i += kUnroll * lanes) {
+#pragma GCC unroll 4
+    for (int j = 0; j < kUnroll; ++j) step(i + j * lanes, Whole{});
+  }
   for (; i + lanes <= size; i += lanes) step(i, Whole{});
   if (i < size) step(i, static_cast<size_t>(size - i));
 }

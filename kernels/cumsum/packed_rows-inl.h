@@ -60,7 +60,10 @@ class PackedRows {
         const Sum* base, Sum* totals) const {
     if (packs_slabs(p)) return scan_slabs(p, x.data, y.data, slabs * size);
     if (y.data == nullptr) return scan_packed<false>(p, x, y, slabs, size, base, totals);
-    if (base != nullptr || totals != nullptr || size >= kSettleEvery * packed_) {
+    // Integers need no settling, and four lanes of them pay only in long lines.
+    const int64_t long_size =
+        !kIsFloat<T> && kLanes < 8 && p.inner == 1 ? 256 : kSettleEvery * packed_;
+    if (base != nullptr || totals != nullptr || size >= long_size) {
       return scan_packed<true>(p, x, y, slabs, size, base, totals);
     }
     if constexpr (sizeof(Sum) == 8) {
@@ -144,6 +147,7 @@ class PackedRows {
     const auto scan = [&]<int kBatch>(Batch<kBatch>, const In* from, T* to) {
       A sums[kBatch] = {};
       for (int j = 0; j < kBatch && shift != 0; ++j) to[j * y.slab_pitch + first] = 0;
+#pragma GCC unroll 4
       for (int64_t i = first; i != end; i += step) {
 #pragma GCC unroll 4
         for (int j = 0; j < kBatch; ++j) {
