@@ -72,7 +72,16 @@ void transpose(const T* from, Lines from_columns, T* to, Lines to_rows, int64_t 
   const int64_t longer = std::max(rows, columns);
   const int64_t shorter = std::min(rows, columns);
   const int64_t skew = collide && kSide * sizeof(T) >= 32 ? kSide : 0;
+  // The hardware does not follow a long run of short columns.
+  constexpr int64_t kColumnsAhead = 16;
+  constexpr int64_t kLineItems = 64 / sizeof(T);
+  const bool fetches = rows_inside && !collide && rows <= 4 * kLineItems && columns >= 512;
   for (int64_t first = 0; first < longer; first += kSide) {
+    for (int i = 0; fetches && i < kSide && first + kColumnsAhead + i < columns; ++i) {
+      const T* column = lines_from(from, from_columns, first + kColumnsAhead)(i);
+      for (int64_t row = 0; row < rows; row += kLineItems) __builtin_prefetch(column + row);
+      __builtin_prefetch(column + rows - 1);
+    }
     for (int64_t i = first, j = 0; j < shorter; j += kSide, i = i + skew < longer ? i + skew : 0) {
       const int64_t row = std::min(rows_inside ? j : i, rows - kSide);
       const int64_t column = std::min(rows_inside ? i : j, columns - kSide);
@@ -181,12 +190,6 @@ HWY_INLINE void copy_row(const T* from, int64_t from_step, T* to, int64_t to_ste
     if (from_step == -1) {
       for (; i + kLanes <= count; i += kLanes) {
         hn::StoreU(hn::Reverse(d, hn::LoadU(d, from - i - (kLanes - 1))), d, to + i);
-      }
-    } else if (from_step == 2) {
-      // The loads read one element past the last that they use, so they stop short of the end.
-      for (; i + kLanes < count; i += kLanes) {
-        const auto lower = hn::LoadU(d, from + 2 * i);
-        hn::StoreU(hn::ConcatEven(d, hn::LoadU(d, from + 2 * i + kLanes), lower), d, to + i);
       }
     } else if (count > kLanes && regroup<false>(from_step, from, to, 0, 1, count - 1)) {
       i = count - 1;

@@ -144,14 +144,13 @@ class TorchOp:
         _LIBRARY.impl(name, self._autograd, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
 
     def _below_autograd(self, keys: Any, args: Sequence[Any]) -> Any:
-        if keys.raw_repr() in _plain_keys:
-            return self.kernel(*args)
-        below = keys & _AFTER_AUTOGRAD
-        if below.highestPriorityTypeId() in _DEVICES:
+        if keys.raw_repr() not in _plain_keys:
+            below = keys & _AFTER_AUTOGRAD
+            if below.highestPriorityTypeId() not in _DEVICES:
+                with torch._C._AutoDispatchBelowAutograd():
+                    return self.op.redispatch(below, *args)
             _plain_keys.add(keys.raw_repr())
-            return self.kernel(*args)
-        with torch._C._AutoDispatchBelowAutograd():
-            return self.op.redispatch(below, *args)
+        return self.kernel(*args)
 
     def _autograd(self, keys: Any, *args: Any) -> Any:
         wanted = 0
