@@ -13,8 +13,15 @@ constexpr int64_t kBandBytes = 64 << 10;
 // Cells that span this much are mostly cache misses, which are worth sharing among threads.
 constexpr int64_t kUncachedBytes = 384 << 10;
 
-// With more cells than this for each place, only the cells that are hit are widened.
+// With more cells than this for each place, they count as sparsely hit.
 constexpr int64_t kSparseCells = 8;
+
+// Whether to widen every cell, or only those that are hit. That is cheap unless it means dividing,
+// and cheaper still in place of a copy.
+bool widens_all(const Scatter& scatter) {
+  const int64_t cheapness = is_mean(scatter) ? 1 : scatter.arr == scatter.y.data ? 2 : 4;
+  return scatter.places.size() >= scatter.y.size() / (cheapness * kSparseCells);
+}
 
 using Visit = FunctionRef<void(const PlaceTile&)>;
 
@@ -24,7 +31,7 @@ template <class ForCells, class ForTiles>
 void put_region(const Scatter& scatter, const Sums& sums, const ForCells& for_cells,
                 const ForTiles& for_tiles) {
   const bool staged = needs_sums(scatter);
-  const bool dense = staged && scatter.places.size() >= scatter.y.size() / kSparseCells;
+  const bool dense = staged && widens_all(scatter);
   if (dense) {
     for_cells([&](int64_t first, int64_t last) { sums.open(first, last); });
   } else if (scatter.arr != scatter.y.data) {
@@ -176,7 +183,7 @@ void put_narrow_rows(const Context& context, const Scatter& scatter, int64_t wid
 void put_elements(const Context& context, const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
   if (const int64_t width = narrow_row_width(scatter);
-      width > 0 && (!needs_sums(scatter) || places.size() >= scatter.y.size() / kSparseCells)) {
+      width > 0 && (!needs_sums(scatter) || widens_all(scatter))) {
     put_narrow_rows(context, scatter, width);
   } else if (const ColumnBlocks blocks(context, places, scatter.arithmetic.bytes);
              blocks.count() > 0 &&
