@@ -49,7 +49,7 @@ kernel:
   backends: [reference, cpu, cuda]
   dispatch: {P: none, K: none, S: none}
   scratch: >-
-    On the CPU, just over a float32 row a thread and what `top_k` needs for it. On a GPU, 16 bytes for
+    On the CPU, just over a float32 row a thread and what `top_k` needs for it. On a GPU, 12 bytes for
     every 128 logits.
 grad:
   logits: None

@@ -92,8 +92,7 @@ KeyTiles count_tiles(const Context& context, int64_t count, int64_t range, const
 // Every thread of the block makes every call.
 class RankedTile {
  public:
-  // It awaits the earlier kernels, but only after ranking within the tile: the keys were complete
-  // before the counting began.
+  // It awaits the earlier kernels.
   template <class KeyOf>
   __device__ __forceinline__ RankedTile(const KeyTiles& tiles, const KeyOf& key_of)
       : staged_(dynamic_shared<uint32_t>()),
@@ -102,7 +101,7 @@ class RankedTile {
         before_(starts_ + 2 * tiles.pairs),
         cursors_(before_ + 2 * tiles.pairs),
         pairs_(tiles.pairs) {
-    if (tiles.tiles == 1) await_earlier_kernels();
+    await_earlier_kernels();
     tiles.load(key_of, keys_);
     rank_in_warp(tiles.bits);
     __syncthreads();
@@ -114,9 +113,8 @@ class RankedTile {
         cursor = in_tile_;
         in_tile_ += count;
       }
+      read_table(tiles);
     }
-    if (tiles.tiles > 1) await_earlier_kernels();
-    if (threadIdx.x < pairs_) read_table(tiles);
     __syncthreads();
   }
 

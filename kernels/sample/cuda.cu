@@ -157,14 +157,12 @@ __global__ void __launch_bounds__(kMostThreads, 1)
   row.groups += index * row.group_count;
   __shared__ RowSettings settings;
   __shared__ Mistake mistake;
-  // The settings were complete before the groups were begun, if there are any.
-  if (row.group_count == 0) cu::await_earlier_kernels();
+  cu::await_earlier_kernels();
   if (threadIdx.x == 0) {
     mistake = plan.settings.mistake_in(index);
     settings = plan.settings[index];
   }
-  cu::await_earlier_kernels();
-  const uint64_t best = best_group(row);
+  const uint64_t best = best_group(row);  // Its barrier also shares the settings.
   if (mistake.parameter != Parameter::kNone) {
     if (threadIdx.x == 0) {
       plan.bad_setting.report(index, bit_cast<int64_t>(mistake.value),

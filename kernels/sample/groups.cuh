@@ -23,7 +23,7 @@ __device__ __forceinline__ float weight_of(float logit, float top, float sharpne
 }
 
 // Weights are relative to the group's best token.
-struct alignas(16) Group {
+struct Group {
   float top;  // NaN if any logit is.
   float
       rest;  // Unsharpened. Leaving out the best token's 1 keeps a log-probability near 0 accurate.
