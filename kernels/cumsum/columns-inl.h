@@ -49,6 +49,9 @@ class Columns {
   }
 
  private:
+  // Streamed stores are many times slower unless each cache line is finished before the next.
+  static constexpr int kLineVectors = kCacheLine / (kLanes * sizeof(Sum));
+
   // Row after row, as a copy would walk memory, with the sums in the first-level cache. Several rows
   // go together if they come from memory, to have more loads under way.
   template <bool kWrite>
@@ -66,6 +69,7 @@ class Columns {
     const Sum* offsets = starts;
 
     const bool prefetches = p.prefetches;
+    const bool batches = !kWrite || (prefetches && (!streams || kLineVectors == 1));
     const auto add_rows = [&]<int kRows>(Batch<kRows>, auto exclusive) HWY_ATTR {
       const auto step = [&](int64_t i, auto count) HWY_ATTR {
         V low = hn::Load(d, lows + i);
@@ -103,7 +107,7 @@ class Columns {
         highs = own_highs;
         offsets = own_offsets;
       }
-      if ((!kWrite || prefetches) && row + kSettleEvery <= rows) {
+      if (batches && row + kSettleEvery <= rows) {
         add_rows(Batch<kSettleEvery>(), p.exclusive);
         row += kSettleEvery;
       } else {
@@ -185,8 +189,8 @@ class Columns {
     };
     for (int64_t slab = 0; slab < slabs; ++slab) {
       int64_t column = 0;
-      for (; streams && column < width; column += kLanes)
-        scan(Batch<1>(), slab, column, Streaming<T>{});
+      for (; streams && column < width; column += kLineVectors * kLanes)
+        scan(Batch<kLineVectors>(), slab, column, Streaming<T>{});
       for (; column + 3 * kLanes < width; column += 4 * kLanes) {
         scan(Batch<4>(), slab, column, simd::Whole{});
       }
