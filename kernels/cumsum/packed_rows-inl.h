@@ -10,9 +10,9 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "kernels/cumsum/block-inl.h"
+#include "kernels/cumsum/shuffles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::cumsum::HWY_NAMESPACE {
@@ -29,29 +29,9 @@ class PackedRows {
   static bool packs_rows(int64_t inner) { return 2 * inner <= kLanes; }
 
   void plan(const Problem& p) {
-    const int64_t inner = p.inner;
-    const int64_t slab = packs_slabs(p) ? p.length * inner : 0;
-    using Index = hwy::MakeSigned<Sum>;
-    const hn::RebindToSigned<D> di;
-    const int64_t unit = slab > 0 ? slab : inner;
+    const int64_t unit = packs_slabs(p) ? p.length * p.inner : p.inner;
     packed_ = kLanes / unit * unit;
-    const int64_t segment = slab > 0 ? slab : packed_;
-    HWY_ALIGN Index before[kLanes];
-    HWY_ALIGN Index last[kLanes];
-    for (int64_t lane = 0, at = 0, column = 0; lane < kLanes; ++lane) {
-      before[lane] = static_cast<Index>(p.reverse ? segment - 1 - at : at);
-      last[lane] = static_cast<Index>(p.reverse ? column : packed_ - inner + column);
-      at = at + 1 < segment ? at + 1 : 0;
-      column = column + 1 < inner ? column + 1 : 0;
-    }
-    shuffles_.last_row = hn::SetTableIndices(D(), last);
-    for (int r = 0; r < kRounds; ++r) {
-      const auto distance = static_cast<Index>(inner << r);
-      const auto source = hn::Iota(di, p.reverse ? distance : -distance);
-      shuffles_.earlier[r] = hn::IndicesFromVec(D(), hn::And(source, hn::Set(di, kLanes - 1)));
-      shuffles_.has_earlier[r] =
-          hn::RebindMask(D(), hn::Ge(hn::Load(di, before), hn::Set(di, distance)));
-    }
+    shuffles_.plan(p.inner, packs_slabs(p) ? unit : packed_, packed_, p.reverse);
   }
 
   // Slabs of `size` contiguous elements, with no gaps between them if they are packed too. `base` and
@@ -74,33 +54,10 @@ class PackedRows {
   }
 
  private:
-  using Indices = decltype(hn::SetTableIndices(D(), static_cast<hwy::MakeSigned<Sum>*>(nullptr)));
-  static constexpr int kRounds = std::countr_zero(static_cast<uint64_t>(kLanes));
   static constexpr int kSeveral = sizeof(V) == 64 ? 8 : 4;
 
-  // Round r adds the element 2^r rows earlier, in the lanes that have one.
-  struct Shuffles {
-    Indices earlier[kRounds];
-    Indices last_row;
-    hn::Mask<D> has_earlier[kRounds];
-
-    // Each round is a slow shuffle and an addition, so several vectors take turns to hide the wait.
-    template <int kBatch>
-    HWY_INLINE void prefix(V (&batch)[kBatch]) const {
-#pragma GCC unroll 4
-      for (int r = 0; r < kRounds; ++r) {
-#pragma GCC unroll 8
-        for (V& v : batch)
-          v = hn::MaskedAddOr(v, has_earlier[r], v, hn::TableLookupLanes(v, earlier[r]));
-      }
-    }
-    HWY_INLINE V previous_row(V v) const {
-      return hn::IfThenElseZero(has_earlier[0], hn::TableLookupLanes(v, earlier[0]));
-    }
-  };
-
   HWY_NOINLINE V scan_slabs(const Problem& p, const In* x, T* y, int64_t size) const {
-    const Shuffles shuffles = shuffles_;
+    const Shuffles<Sum> shuffles = shuffles_;
     const bool exclusive = p.exclusive;
     const int64_t packed = packed_;
     V ends = hn::Zero(D());
@@ -119,16 +76,14 @@ class PackedRows {
       ends = hn::Add(ends, sums[0]);
     };
     int64_t i = 0;
+    // What a whole vector writes past its slabs, the next one overwrites.
     const auto whole_steps = [&](auto count) HWY_ATTR {
-      for (; i + kSeveral * packed <= size; i += kSeveral * packed) {
+      for (; i + (kSeveral - 1) * packed + kLanes <= size; i += kSeveral * packed) {
         step(Batch<kSeveral>(), i, count);
       }
     };
-    if (packed < kLanes) {
-      whole_steps(static_cast<size_t>(packed));
-    } else {
-      streams_at(p, y, 0) ? whole_steps(Streaming<T>{}) : whole_steps(simd::Whole{});
-    }
+    packed == kLanes&& streams_at(p, y, 0) ? whole_steps(Streaming<T>{})
+                                           : whole_steps(simd::Whole{});
     for (; i < size; i += packed) {
       step(Batch<1>(), i, static_cast<size_t>(std::min(packed, size - i)));
     }
@@ -176,7 +131,7 @@ class PackedRows {
   HWY_NOINLINE V scan_few_vectors(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
                                   int64_t size) const {
     const D d;
-    const Shuffles shuffles = shuffles_;
+    const Shuffles<Sum> shuffles = shuffles_;
     const bool exclusive = p.exclusive;
     const bool reverse = p.reverse;
     const int64_t packed = packed_;
@@ -194,7 +149,7 @@ class PackedRows {
         for (int j = 0; j < kBatch; ++j) {
           const V shown = exclusive ? shuffles.previous_row(sums[j]) : sums[j];
           store(d, hn::Add(lows[j], shown), to + j * y.slab_pitch + i, count);
-          lows[j] = hn::Add(lows[j], hn::TableLookupLanes(sums[j], shuffles.last_row));
+          lows[j] = hn::Add(lows[j], shuffles.last_row(sums[j]));
         }
       };
       for (int64_t done = 0; done < size; done += packed) {
@@ -213,7 +168,7 @@ class PackedRows {
   HWY_NOINLINE V scan_packed(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
                              int64_t size, const Sum* base, Sum* totals) const {
     const D d;
-    const Shuffles shuffles = shuffles_;
+    const Shuffles<Sum> shuffles = shuffles_;
     const bool exclusive = p.exclusive;
     const int64_t packed = packed_;
     const int64_t vectors = size / packed;
@@ -228,7 +183,8 @@ class PackedRows {
       const In* from = x.data + slab * x.slab_pitch;
       T* to = kWrite ? y.data + slab * y.slab_pitch : nullptr;
       V high = hn::Zero(d);
-      V low = hn::Zero(d);
+      V error = hn::Zero(d);
+      V low = hn::Zero(d);  // It starts afresh at each settling, and so need not wait for one.
       V offset = start;
       int64_t i = first;
       const auto step = [&]<int kBatch>(Batch<kBatch>, auto count) HWY_ATTR {
@@ -238,7 +194,7 @@ class PackedRows {
         shuffles.prefix(sums);
 #pragma GCC unroll 8
         for (V& sum : sums) {
-          const V next = hn::Add(low, hn::TableLookupLanes(sum, shuffles.last_row));
+          const V next = hn::Add(low, shuffles.last_row(sum));
           sum = hn::Add(offset, hn::Add(low, exclusive ? shuffles.previous_row(sum) : sum));
           low = next;
         }
@@ -250,8 +206,11 @@ class PackedRows {
       const auto whole_steps = [&](auto count) HWY_ATTR {
         int64_t left = vectors;
         for (; left >= kSettleEvery; left -= kSettleEvery) {
+#pragma GCC unroll 2
           for (int64_t j = 0; j < kSettleEvery; j += kSeveral) step(Batch<kSeveral>(), count);
-          settle(d, high, low);
+          error = hn::Add(error, low);
+          low = hn::Zero(d);
+          settle(d, high, error);
           offset = hn::Add(start, high);
         }
         for (; left > 0; --left) step(Batch<1>(), count);
@@ -263,13 +222,14 @@ class PackedRows {
       }
       i = rest_at;
       if (rest > 0) step(Batch<1>(), static_cast<size_t>(rest));
-      if (totals != nullptr) hn::StoreU(hn::Add(high, low), d, totals);
-      ends = hn::Add(ends, hn::Add(high, low));
+      const V total = hn::Add(high, hn::Add(error, low));
+      if (totals != nullptr) hn::StoreU(total, d, totals);
+      ends = hn::Add(ends, total);
     }
     return ends;
   }
 
-  Shuffles shuffles_;
+  Shuffles<Sum> shuffles_;
   int64_t packed_;  // Lanes in use.
 };
 
