@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "kernels/assign_pos/checks.h"
+#include "kernels/common/cursor_loop.h"
 #include "kernels/common/group_by_key.h"
 #include "kernels/common/index_check.h"
 #include "oploom/kernels/assign_pos.h"
@@ -34,26 +35,30 @@ int64_t check(const Context& context, const Args& args, const KeyCounts& keys) {
   return checked_length(args, keys.counts());
 }
 
-// Places ids [first, last) upwards from `cursors`, or last to first downwards. Returns false at an
-// id or a cursor that is out of range.
+// Places ids [first, last) upwards from `cursors`, or last to first downwards, but for any whose
+// cursor has left [0, total). Returns false if an id is out of range.
 template <bool kUp, class I>
 bool place(const I* ids, int64_t first, int64_t last, uint64_t experts, int64_t* cursors,
            uint64_t total, int64_t* positions) {
-#pragma GCC unroll 4
-  for (int64_t i = kUp ? first : last - 1; kUp ? i < last : i >= first; i += kUp ? 1 : -1) {
-    const int64_t id = ids[i];
-    if (static_cast<uint64_t>(id) >= experts) [[unlikely]] {
-      if (id < 0) continue;
-      return false;
-    }
-    const auto slot = static_cast<uint64_t>(kUp ? cursors[id]++ : --cursors[id]);
-    if (slot >= total) [[unlikely]] {
-      return false;
-    }
-    // Relaxed, since threads may meet here if the counts are wrong.
-    __atomic_store_n(positions + slot, i, __ATOMIC_RELAXED);
-  }
-  return true;
+  const auto position = [=](int64_t i) { return kUp ? first + i : last - 1 - i; };
+  bool valid = true;
+  for_each_slot(
+      last - first,
+      [&](int64_t i) {
+        const int64_t id = ids[position(i)];
+        if (static_cast<uint64_t>(id) >= experts) [[unlikely]] {
+          valid = valid && id < 0;
+          return total;
+        }
+        return static_cast<uint64_t>(kUp ? cursors[id]++ : --cursors[id]);
+      },
+      [=](int64_t i, uint64_t slot) {
+        // Relaxed, since threads may meet here if the counts are wrong.
+        if (slot < total) [[likely]] {
+          __atomic_store_n(positions + slot, position(i), __ATOMIC_RELAXED);
+        }
+      });
+  return valid;
 }
 
 // Ids that are grouped already would each wait for the cursor of the one before, and need none.

@@ -1,6 +1,7 @@
 // KeyCounts, of group_by_key.h.
 #include <algorithm>
 
+#include "kernels/common/cursor_loop.h"
 #include "kernels/common/group_by_key.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -110,11 +111,15 @@ void count_keys(const I* keys, Range part, uint64_t range, int64_t* counts) {
 
 template <class I>
 void place_keys(const I* keys, Range part, uint64_t range, int64_t* cursors, int64_t* positions) {
-#pragma GCC unroll 4
-  for (int64_t i = part.begin; i < part.end; ++i) {
-    const auto key = static_cast<uint64_t>(int64_t{keys[i]});
-    if (key < range) positions[cursors[key]++] = i;
-  }
+  for_each_slot(
+      part.end - part.begin,
+      [=](int64_t i) {
+        const auto key = static_cast<uint64_t>(int64_t{keys[part.begin + i]});
+        return key < range ? cursors[key]++ : -1;
+      },
+      [=](int64_t i, int64_t slot) {
+        if (slot >= 0) positions[slot] = part.begin + i;
+      });
 }
 
 }  // namespace

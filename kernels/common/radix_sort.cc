@@ -6,6 +6,8 @@
 #include <bit>
 #include <utility>
 
+#include "kernels/common/cursor_loop.h"
+
 namespace oploom::kernels {
 namespace {
 
@@ -43,11 +45,9 @@ void count_digits(const uint64_t* words, int64_t count, Digit digit, int64_t* co
 
 void place_words(const uint64_t* words, int64_t count, Digit digit, int64_t* cursors,
                  uint64_t* to) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i) {
-    const uint64_t word = words[i];
-    to[cursors[digit(word)]++] = word;
-  }
+  for_each_slot(
+      count, [=](int64_t i) { return cursors[digit(words[i])]++; },
+      [=](int64_t i, int64_t slot) { to[slot] = words[i]; });
 }
 
 // Each pass moves the words to the other buffer.
