@@ -19,21 +19,37 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Transposes a square of one vector a side: each round of interleaving rotates an element's
+// Interleaving across 128-bit blocks is slow before AVX-512, so there each block has a square of its own.
+constexpr size_t kSquareBytes = HWY_MAX_BYTES < 64 ? 16 : 64;
+template <class D, class T = hn::TFromD<D>>
+using SquareTag = hn::CappedTag<T, std::min<size_t>(hn::MaxLanes(D()), kSquareBytes / sizeof(T))>;
+
+// Transposes the squares that fill a vector's width: each round of interleaving rotates an element's
 // (vector, lane) number by one bit.
 template <class D, class Column, class Row>
-HWY_INLINE void transpose_square(D d, const Column& column_at, const Row& row_at) {
-  constexpr int kSide = hn::MaxLanes(D());
+HWY_INLINE void transpose_squares(D d, const Column& column_at, const Row& row_at) {
+  const SquareTag<D> side;
+  constexpr int kSide = hn::MaxLanes(side);
+  constexpr bool kPair = kSide < hn::MaxLanes(d);
   hn::Vec<D> square[kSide];
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) square[i] = hn::LoadU(d, column_at(i));
+  for (int i = 0; i < kSide; ++i) {
+    if constexpr (kPair) {
+      square[i] =
+          hn::Combine(d, hn::LoadU(side, column_at(i + kSide)), hn::LoadU(side, column_at(i)));
+    } else {
+      square[i] = hn::LoadU(d, column_at(i));
+    }
+  }
 #pragma GCC unroll 4
   for (int round = 1; round < kSide; round *= 2) {
     hn::Vec<D> next[kSide];
 #pragma GCC unroll 8
     for (int i = 0; i < kSide / 2; ++i) {
-      next[2 * i] = hn::InterleaveWholeLower(d, square[i], square[i + kSide / 2]);
-      next[2 * i + 1] = hn::InterleaveWholeUpper(d, square[i], square[i + kSide / 2]);
+      const auto a = square[i];
+      const auto b = square[i + kSide / 2];
+      next[2 * i] = kPair ? hn::InterleaveLower(d, a, b) : hn::InterleaveWholeLower(d, a, b);
+      next[2 * i + 1] = kPair ? hn::InterleaveUpper(d, a, b) : hn::InterleaveWholeUpper(d, a, b);
     }
 #pragma GCC unroll 16
     for (int i = 0; i < kSide; ++i) square[i] = next[i];
@@ -58,35 +74,37 @@ HWY_INLINE auto lines_from(T* data, const int64_t* offsets, int64_t first) {
 template <int kMostLanes, class T, class Lines>
 void transpose(const T* from, Lines from_columns, T* to, Lines to_rows, int64_t rows,
                int64_t columns, bool collide) {
-  // Interleaving across 128-bit halves is slow before AVX-512.
-  using D =
-      hn::CappedTag<T, std::min<size_t>(kMostLanes, (HWY_MAX_BYTES < 64 ? 16 : 64) / sizeof(T))>;
-  constexpr int kSide = hn::MaxLanes(D());
-  if constexpr (kSide > 4) {
-    if (std::min(rows, columns) < kSide) {
-      return transpose<kSide / 2>(from, from_columns, to, to_rows, rows, columns, collide);
+  using D = hn::CappedTag<T, kMostLanes>;
+  constexpr int kWidth = hn::MaxLanes(D());
+  constexpr int kHeight = hn::MaxLanes(SquareTag<D>());
+  if constexpr (kWidth > 4) {
+    if (rows < kHeight || columns < kWidth) {
+      return transpose<kWidth / 2>(from, from_columns, to, to_rows, rows, columns, collide);
     }
   }
   // The shorter side is the inner loop, so that cache lines are finished while they are near.
   const bool rows_inside = rows <= columns;
   const int64_t longer = std::max(rows, columns);
   const int64_t shorter = std::min(rows, columns);
-  const int64_t skew = collide && kSide * sizeof(T) >= 32 ? kSide : 0;
+  const int64_t outer_step = rows_inside ? kWidth : kHeight;
+  const int64_t inner_step = rows_inside ? kHeight : kWidth;
+  const int64_t skew = collide && kHeight * sizeof(T) >= 32 ? kHeight : 0;
   // The hardware does not follow a long run of short columns.
   constexpr int64_t kColumnsAhead = 16;
   constexpr int64_t kLineItems = 64 / sizeof(T);
   const bool fetches = rows_inside && !collide && rows <= 4 * kLineItems && columns >= 512;
-  for (int64_t first = 0; first < longer; first += kSide) {
-    for (int i = 0; fetches && i < kSide && first + kColumnsAhead + i < columns; ++i) {
+  for (int64_t first = 0; first < longer; first += outer_step) {
+    for (int i = 0; fetches && i < kWidth && first + kColumnsAhead + i < columns; ++i) {
       const T* column = lines_from(from, from_columns, first + kColumnsAhead)(i);
       for (int64_t row = 0; row < rows; row += kLineItems) __builtin_prefetch(column + row);
       __builtin_prefetch(column + rows - 1);
     }
-    for (int64_t i = first, j = 0; j < shorter; j += kSide, i = i + skew < longer ? i + skew : 0) {
-      const int64_t row = std::min(rows_inside ? j : i, rows - kSide);
-      const int64_t column = std::min(rows_inside ? i : j, columns - kSide);
-      transpose_square(D(), lines_from(from + row, from_columns, column),
-                       lines_from(to + column, to_rows, row));
+    for (int64_t i = first, j = 0; j < shorter;
+         j += inner_step, i = i + skew < longer ? i + skew : 0) {
+      const int64_t row = std::min(rows_inside ? j : i, rows - kHeight);
+      const int64_t column = std::min(rows_inside ? i : j, columns - kWidth);
+      transpose_squares(D(), lines_from(from + row, from_columns, column),
+                        lines_from(to + column, to_rows, row));
     }
   }
 }
