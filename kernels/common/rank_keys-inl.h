@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/common/radix_sort.h"
 #include "oploom/runtime/context.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -81,7 +82,9 @@ class PackedSort {
     const int shift = next_shift(end_bit);
     share_out(team, count_,
               [&](int64_t begin, int64_t end) HWY_ATTR { pack(shift, begin, end, items); });
-    sort_items(items, count_, team);
+    if (k < count_ || !sort_by_radix(end_bit - lowest_bit_, items, positions, team)) {
+      sort_items(items, count_, team);
+    }
     if (shift > lowest_bit_) break_ties(items, count_, k, shift);
     share_out(team, k,
               [&](int64_t begin, int64_t end) HWY_ATTR { unpack(items, begin, end, positions); });
@@ -92,6 +95,18 @@ class PackedSort {
 
   int next_shift(int end_bit) const {
     return std::max<int>(lowest_bit_, end_bit - (8 * static_cast<int>(sizeof(Item)) - place_bits_));
+  }
+
+  // Wide words with short distances fill too few lanes to beat a radix sort, but for AVX-512's.
+  // Returns whether it sorted them, which may leave them in `spare`.
+  bool sort_by_radix(int bits, Item*& items, int64_t* spare, const Context* team) const {
+    if constexpr (sizeof(Item) == 8 && HWY_MAX_BYTES < 64) {
+      if (team == nullptr || std::max(bits, place_bits_) > 32) return false;
+      auto* other = reinterpret_cast<Item*>(spare);
+      radix_sort(*team, items, other, count_, place_bits_, bits);
+      return true;
+    }
+    return false;
   }
 
   void pack(int shift, int64_t begin, int64_t end, Item* items) const {
