@@ -9,11 +9,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/common/vectors-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // Narrows keys to bytes, and compares a vector of those with each key of the range.
 template <class I>
@@ -43,7 +43,7 @@ HWY_INLINE int64_t compare_keys(const I* keys, int64_t size, uint64_t range, int
 #pragma GCC unroll 4
         for (uint64_t j = 0; j < kAtOnce; ++j) {
           const auto match = hn::Eq(some, hn::Set(d, static_cast<uint8_t>(key + j)));
-          seen[j] = hn::MaskedSubOr(seen[j], match, seen[j], hn::Set(d, 255));
+          seen[j] = count_where(seen[j], match);
         }
       }
 #pragma GCC unroll 4

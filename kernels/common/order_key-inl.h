@@ -9,6 +9,8 @@
 
 #include <hwy/highway.h>
 
+#include <limits>
+
 #include "kernels/common/order_key.h"
 #include "kernels/common/vectors-inl.h"
 
@@ -33,6 +35,9 @@ class KeyReader {
       return static_cast<Key>(sizeof(T) == sizeof(Bits) ? kInfinityBits<T> : 0) << kShift;
     });
     const bool floats = is_float(dtype);
+    // A thread may have been told to read subnormals as zero.
+    const volatile float subnormal = std::numeric_limits<float>::denorm_min();
+    compares_as_floats_ = floats && subnormal > 0;
     magnitude_ = hn::Set(D(), floats ? hwy::LimitsMax<Key>() : 0);
     negative_below_ = hn::Set(D(), floats ? 0 : hwy::LimitsMin<Key>());
     infinity_ = hn::Set(D(), floats ? infinity : 0);
@@ -70,6 +75,10 @@ class KeyReader {
   // The best key in each lane, among the vectors at from, from + stride, ... before `end`.
   HWY_INLINE V best_keys(const Bits* from, const Bits* end, int64_t stride) const {
     const auto load = [](const Bits* at) HWY_ATTR { return aligned(hn::LoadU(Narrow(), at)); };
+    if constexpr (kShift == 0) {
+      V best;
+      if (compares_as_floats_ && best_float(from, end, stride, best)) return to_keys(best);
+    }
     return from_coarse(best_coarse(from, end, stride, load, nans(), mirror(), flip_));
   }
 
@@ -91,7 +100,33 @@ class KeyReader {
  private:
   using Narrow = hn::Rebind<Bits, D>;
 
-  // A cheaper order finds the best element: it tells zeros and NaNs apart, but otherwise agrees.
+  // Finds the bits of each lane's best float, unless there is a NaN or nothing.
+  HWY_INLINE bool best_float(const Bits* from, const Bits* end, int64_t stride, V& bits) const {
+    const hn::RebindToFloat<D> df;
+    const V sign = hn::And(flip_, hn::Set(D(), hwy::LimitsMin<Key>()));
+    const auto load = [&](const Bits* at) HWY_ATTR {
+      return hn::BitCast(df, hn::Xor(aligned(hn::LoadU(Narrow(), at)), sign));
+    };
+    if (from >= end) return false;
+    auto best = hn::Neg(hn::Inf(df));
+    auto nan = hn::MaskFalse(df);
+    for (; end - from > 3 * stride; from += 4 * stride) {
+      const auto a = load(from);
+      const auto b = load(from + stride);
+      const auto c = load(from + 2 * stride);
+      const auto d = load(from + 3 * stride);
+      nan = hn::Or(nan, hn::Or(hn::IsEitherNaN(a, b), hn::IsEitherNaN(c, d)));
+      best = hn::Max(best, hn::Max(hn::Max(a, b), hn::Max(c, d)));
+    }
+    for (; from < end; from += stride) {
+      nan = hn::Or(nan, hn::IsNaN(load(from)));
+      best = hn::Max(best, load(from));
+    }
+    bits = hn::Xor(hn::BitCast(D(), best), sign);
+    return hn::AllFalse(df, nan);
+  }
+
+  // Otherwise a cheaper order finds the best element: it tells zeros and NaNs apart, but otherwise agrees.
   // Subtracting the number of negative NaNs wraps them round from the bottom to the top.
   HWY_INLINE V nans() const { return hn::AndNot(infinity_, mirror()); }
   HWY_INLINE V mirror() const { return hn::And(magnitude_, hn::Set(D(), -kUnit)); }
@@ -141,6 +176,7 @@ class KeyReader {
   V negative_below_;
   V infinity_;
   V flip_;
+  bool compares_as_floats_;
 };
 
 }  // namespace oploom::kernels::HWY_NAMESPACE

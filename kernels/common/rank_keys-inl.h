@@ -13,6 +13,7 @@
 #include <bit>
 
 #include "kernels/common/radix_sort.h"
+#include "kernels/common/vectors-inl.h"
 #include "oploom/runtime/context.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -195,18 +196,17 @@ HWY_INLINE void rank_by_counting(const Key* keys, int64_t count, int64_t k, int6
   for (int64_t first = 0; first < count; first += kLanes) {
     const auto own = hn::LoadU(d, keys + first);
     const auto one = hn::Set(d, 1);
-    auto rank = hn::Set(d, static_cast<Key>(first));
+    auto passed = hn::Zero(d);
     int64_t j = 0;
-    for (; j < first; ++j)
-      rank = hn::MaskedSubOr(rank, hn::Lt(hn::Set(d, keys[j]), own), rank, one);
+    for (; j < first; ++j) passed = count_where(passed, hn::Lt(hn::Set(d, keys[j]), own));
+    auto rank = hn::Sub(hn::Set(d, static_cast<Key>(first)), passed);
     auto ahead = hn::Iota(d, 0);
     for (; j < std::min(count, first + kLanes); ++j, ahead = hn::Sub(ahead, one)) {
       const auto other = hn::Set(d, keys[j]);
       const auto earlier_tie = hn::And(hn::Eq(other, own), hn::Gt(ahead, hn::Zero(d)));
-      rank = hn::MaskedAddOr(rank, hn::Or(hn::Gt(other, own), earlier_tie), rank, one);
+      rank = count_where(rank, hn::Or(hn::Gt(other, own), earlier_tie));
     }
-    for (; j < count; ++j)
-      rank = hn::MaskedAddOr(rank, hn::Gt(hn::Set(d, keys[j]), own), rank, one);
+    for (; j < count; ++j) rank = count_where(rank, hn::Gt(hn::Set(d, keys[j]), own));
     hn::Store(hn::IfThenElse(hn::FirstN(d, count - first), rank, hn::Set(d, kMostCounted<Key>)), d,
               ranks + first);
   }

@@ -60,7 +60,6 @@ HWY_NOINLINE Key bisect_threshold(Key* keys, int64_t count, int64_t k, Key unit)
 template <class Key>
 HWY_INLINE Key count_threshold(const Key* keys, int64_t count, int64_t k) {
   const hn::ScalableTag<Key> d;
-  const auto one = hn::Set(d, 1);
   auto threshold = hn::Set(d, hwy::LimitsMax<Key>());
   for (int64_t first = 0; first < count; first += hn::Lanes(d)) {
     const auto own = hn::Load(d, keys + first);
@@ -68,8 +67,8 @@ HWY_INLINE Key count_threshold(const Key* keys, int64_t count, int64_t k) {
     auto odd = hn::Zero(d);
 #pragma GCC unroll 4
     for (int64_t j = 0; j < count; j += 2) {
-      even = hn::MaskedAddOr(even, hn::Gt(hn::Set(d, keys[j]), own), even, one);
-      odd = hn::MaskedAddOr(odd, hn::Gt(hn::Set(d, keys[j + 1]), own), odd, one);
+      even = count_where(even, hn::Gt(hn::Set(d, keys[j]), own));
+      odd = count_where(odd, hn::Gt(hn::Set(d, keys[j + 1]), own));
     }
     const auto among_best = hn::Lt(hn::Add(even, odd), hn::Set(d, static_cast<Key>(k)));
     threshold = hn::MaskedMinOr(threshold, among_best, threshold, own);

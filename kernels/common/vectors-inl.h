@@ -131,6 +131,14 @@ HWY_INLINE void store_narrowed(D d, hn::Vec<D> values, T* to, size_t count) {
   }
 }
 
+// Adds 1 to the integers where `mask` holds. Before AVX-512 a mask is a vector, with -1 there.
+template <class V, class M>
+HWY_INLINE V count_where(V counts, M mask) {
+  const hn::DFromV<V> d;
+  return HWY_TARGET <= HWY_AVX3 ? hn::MaskedAddOr(counts, mask, counts, hn::Set(d, 1))
+                                : hn::Sub(counts, hn::VecFromMask(d, mask));
+}
+
 // The `count` of a whole vector, for which the plain loads and stores are chosen at compile time.
 struct Whole {};
 

@@ -4,7 +4,12 @@
 #include <limits>
 #include <vector>
 
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
+
 #include "oploom/oploom.h"
+#include "oploom/testing/compare.h"
 #include "oploom/testing/op_test.h"
 #include "oploom/testing/rng.h"
 #include "oploom/testing/tensors.h"
@@ -110,6 +115,20 @@ TEST_F(TopK, NaNsOfEitherSignRankFirstInOrder) {
   check_output("top_k", {{"x", tensor(row)}, {"k", 4}},
                {{"indices", tensor<int64_t>({5000, 9000, 15'000, 100})}});
 }
+
+#ifdef __x86_64__
+TEST_F(TopK, SubnormalsKeepTheirOrderOnAThreadThatReadsThemAsZero) {
+  std::vector<float> row(20'000, 0);
+  row[9000] = 1e-40F;
+  row[17'000] = 2e-40F;
+  const Tensor x = tensor(row);
+  const unsigned mode = _MM_GET_DENORMALS_ZERO_MODE();
+  _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
+  const Tensor indices = top_k(x, 3).indices;
+  _MM_SET_DENORMALS_ZERO_MODE(mode);
+  expect_equal("indices", indices, tensor<int64_t>({17'000, 9000, 0}));
+}
+#endif
 
 TEST_F(TopK, TheLastElementBeatsARowOfTiesByOne) {
   for (const int64_t length : {101, 1001, 50'001}) {
