@@ -206,13 +206,6 @@ struct Later {
   }
 };
 
-void assign_abreast(void* sums, const int64_t* cells, const void* values, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    memcpy(element_at(sums, cells[i], kAbreastBytes), element_at(values, i, kAbreastBytes),
-           kAbreastBytes);
-  }
-}
-
 void fill(void* target, const void* value, int64_t count, int64_t bytes) {
   visit_size(bytes, [=]<class T>(T bits) HWY_ATTR {
     memcpy(&bits, value, sizeof(T));
@@ -250,7 +243,7 @@ Arithmetic arithmetic_on(Reduce reduce) {
 
 void choose_arithmetic(DType dtype, Reduce reduce, Arithmetic& arithmetic) {
   if (reduce == Reduce::kAssign) {
-    arithmetic.scatter_abreast = assign_abreast;
+    arithmetic.scatter_abreast = scatter_abreast<uint64_t, Later>;
     arithmetic.scatter_rows =
         visit_size(size_of(dtype), []<class T>(T) HWY_ATTR { return &scatter_rows<T, Later>; });
     return;
