@@ -68,6 +68,15 @@ __device__ __forceinline__ Unsigned block_min(Unsigned value, Unsigned* of_warps
   return warp_min(of_warps[std::min(lane_index(), warp_count() - 1)]);
 }
 
+// Gives lane i the sum over warp i, and any spare lanes 0. `of_warps` is as for `block_min`.
+template <class T>
+__device__ __forceinline__ T sums_of_warps(T value, T* of_warps) {
+  value = warp_sum(value);
+  if (lane_index() == 0) of_warps[warp_index()] = value;
+  __syncthreads();
+  return lane_index() < warp_count() ? of_warps[lane_index()] : T{0};
+}
+
 // The sum over the lanes before this one, in runs of `width` lanes, which is a power of two.
 template <class T>
 __device__ __forceinline__ T warp_exclusive_sum(T value, int width = kWarpSize) {

@@ -1,6 +1,7 @@
 // Neighbouring elements that a thread moves 16 bytes at a time.
 #pragma once
 
+#include <algorithm>
 #include <type_traits>
 
 #include "oploom/runtime/cuda/launch.cuh"
@@ -12,14 +13,17 @@ namespace oploom::cu {
 inline constexpr size_t kPackBytes = 16;
 
 template <class T, int kWidth>
-struct alignas(sizeof(T) * kWidth < kPackBytes ? sizeof(T) * kWidth : kPackBytes) ElementPack {
+inline constexpr size_t kPackAlignment = std::min(sizeof(T) * kWidth, kPackBytes);
+
+template <class T, int kWidth>
+struct alignas(kPackAlignment<T, kWidth>) ElementPack {
   T items[kWidth];
 };
 
 // One load from an aligned address. The compiler may split the load of a struct of small items.
 template <int kWidth, class T>
 __device__ __forceinline__ ElementPack<T, kWidth> load_pack(const T* from) {
-  using Words = Word < sizeof(T) * kWidth<kPackBytes ? sizeof(T) * kWidth : kPackBytes>;
+  using Words = Word<kPackAlignment<T, kWidth>>;
   using Pack = ElementPack<T, kWidth>;
   return bit_cast<Pack>(
       *reinterpret_cast<const ElementPack<Words, sizeof(Pack) / sizeof(Words)>*>(from));

@@ -77,6 +77,10 @@ class Shortlist {
   static __device__ __forceinline__ int capacity() {
     return kPerThread * static_cast<int>(blockDim.x);
   }
+
+  // A `most` that one round of selection usually reaches.
+  static __device__ __forceinline__ int with_slack(int least) { return least + least / 2 + 16; }
+
   __device__ __forceinline__ int size() const { return size_; }
   __device__ __forceinline__ Standing& operator[](int i) const { return items_[i]; }
 

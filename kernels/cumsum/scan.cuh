@@ -34,10 +34,10 @@ struct Scan {
 
   // A pack is in the order of memory. `place` says where each of its items comes in the scan.
   __device__ __forceinline__ InPack load_pack(int64_t i) const {
-    return *reinterpret_cast<const InPack*>(in + pack_start(i));
+    return cu::load_pack<kWidth>(in + pack_start(i));
   }
   __device__ __forceinline__ void store_pack(int64_t i, OutPack pack) const {
-    *reinterpret_cast<OutPack*>(out + pack_start(i)) = pack;
+    cu::store_pack<kWidth>(pack.items, out + pack_start(i));
   }
   __device__ __forceinline__ int64_t pack_start(int64_t i) const {
     return step > 0 ? i : 1 - kWidth - i;

@@ -33,12 +33,8 @@ __device__ __forceinline__ float log_total(const Row<T>& row, uint32_t best, flo
     const Group group = row.groups[i];
     rest += (double{group.rest} + (i != best)) * expf(below(group.top, top));
   }
-  rest = cu::warp_sum(rest);
-  if (cu::lane_index() == 0) of_warps[cu::warp_index()] = rest;
-  __syncthreads();
-  if (cu::warp_index() != 0) return 0;
-  rest = cu::warp_sum(cu::lane_index() < cu::warp_count() ? of_warps[cu::lane_index()] : 0);
-  return log1pf(static_cast<float>(rest));
+  rest = cu::sums_of_warps(rest, of_warps);
+  return cu::warp_index() == 0 ? log1pf(static_cast<float>(cu::warp_sum(rest))) : 0;
 }
 
 template <class T>
@@ -90,7 +86,7 @@ __device__ __forceinline__ List::Window window_of(const Tokens<T>& tokens, List&
     for (uint32_t i = threadIdx.x; i < tokens.row.group_count; i += blockDim.x)
       use(tokens.of_group(i));
   };
-  window.high = list.bound(groups, window, k, k + k / 2 + 16);
+  window.high = list.bound(groups, window, k, List::with_slack(k));
   return window;
 }
 

@@ -106,11 +106,8 @@ class WholeRow {
       row_.for_each_share(first, __ballot_sync(cu::kAllLanes, best > 0),
                           [&](const auto& share) { mass += mass_of(share, scale); });
     }
-    mass = cu::warp_sum(mass);
     __syncthreads();
-    if (cu::lane_index() == 0) of_warps_[cu::warp_index()] = mass;
-    __syncthreads();
-    return cu::lane_index() < cu::warp_count() ? of_warps_[cu::lane_index()] : 0;
+    return cu::sums_of_warps(mass, of_warps_);
   }
 
   const Row<T>& row_;

@@ -162,7 +162,7 @@ __global__ void __launch_bounds__(kMostThreads<Half>)
   auto* groups = cu::dynamic_shared<Half>() + blockDim.x * List::kBytesPerThread / sizeof(Half);
   const int64_t row = blockIdx.x;
   const auto k = static_cast<int>(plan.selection.k);
-  const int most = std::min(k + k / 2 + 16, List::capacity());
+  const int most = std::min(List::with_slack(k), List::capacity());
   const auto candidates_in = [&](int depth) -> Candidates<U, Half> {
     const Level<U>& level = plan.levels[depth];
     const auto length = static_cast<Half>(level.length);
