@@ -96,7 +96,10 @@ void sum_in_passes(const Context& context, const AxisSum& sum, SumBackend backen
     }
     const int axis = axes.last_summed();
     const auto [outer, length, inner] = split_at(axes.shape, axis);
-    const int64_t piece_length = std::max(kLeastPieceLength, piece_items / inner);
+    const int64_t longest = std::max(kLeastPieceLength, piece_items / inner);
+    // Pieces of about one length share out evenly.
+    const int64_t piece_length = std::min(
+        longest, round_up(ceil_div(length, ceil_div(length, longest)), inner > 1 ? 4 : 64));
     SumPass pass = {.from = x.data,
                     .from_dtype = x.dtype,
                     .outer_shape = Dims(axes.shape.begin(), axes.shape.begin() + axis),
