@@ -78,7 +78,9 @@ class Grouper {
     auto* keys = context_.scratch<int64_t>(count);
     auto* offsets = context_.scratch<int64_t>(count + 1);
     context_.parallel_for(kept, kGrain, [&](Range part) {
-      layout_.list_groups(words_, part, keys + firsts[part.part], offsets + firsts[part.part]);
+      const int64_t first = firsts[part.part];
+      layout_.list_groups(words_, part, firsts[part.part + 1] - first, keys + first,
+                          offsets + first);
     });
     offsets[count] = kept;
     return {count, keys, offsets, positions};

@@ -60,8 +60,8 @@ int64_t unpack_words(KeyWords layout, const uint64_t* words, Range part, int64_t
   return static_cast<int64_t>(groups);
 }
 
-void list_word_groups(KeyWords layout, const uint64_t* words, Range part, int64_t* keys,
-                      int64_t* offsets) {
+void list_word_groups(KeyWords layout, const uint64_t* words, Range part, size_t groups,
+                      int64_t* keys, int64_t* offsets) {
   const Keys d;
   const auto lanes = hn::Iota(d, 0);
   size_t group = 0;
@@ -71,8 +71,16 @@ void list_word_groups(KeyWords layout, const uint64_t* words, Range part, int64_
     const auto rank =
         hn::ShiftRightSame(load_widened(Words(), words + i, count), layout.position_bits);
     const auto key = hn::Add(hn::BitCast(d, rank), hn::Set(d, layout.lowest));
-    hn::CompressBlendedStore(key, begins, d, keys + group);
-    group += hn::CompressBlendedStore(hn::Add(lanes, hn::Set(d, i)), begins, d, offsets + group);
+    const auto offset = hn::Add(lanes, hn::Set(d, i));
+    // A store of only some lanes can be slow, and is needed only at the end.
+    if (group + hn::Lanes(d) <= groups) {
+      hn::StoreU(hn::Compress(key, begins), d, keys + group);
+      hn::StoreU(hn::Compress(offset, begins), d, offsets + group);
+    } else if (!hn::AllFalse(d, begins)) {
+      hn::CompressBlendedStore(key, begins, d, keys + group);
+      hn::CompressBlendedStore(offset, begins, d, offsets + group);
+    }
+    group += hn::CountTrue(d, begins);
   });
 }
 
@@ -97,13 +105,14 @@ int64_t KeyWords::unpack(const uint64_t* words, Range part, int64_t* positions) 
   return (first ? 1 : 0) + HWY_DYNAMIC_DISPATCH(unpack_words)(*this, words, part, positions);
 }
 
-void KeyWords::list_groups(const uint64_t* words, Range part, int64_t* keys,
+void KeyWords::list_groups(const uint64_t* words, Range part, int64_t groups, int64_t* keys,
                            int64_t* offsets) const {
   if (part.begin == 0) {
     *keys++ = static_cast<int64_t>(words[0] >> position_bits) + lowest;
     *offsets++ = part.begin++;
+    --groups;
   }
-  HWY_DYNAMIC_DISPATCH(list_word_groups)(*this, words, part, keys, offsets);
+  HWY_DYNAMIC_DISPATCH(list_word_groups)(*this, words, part, groups, keys, offsets);
 }
 
 }  // namespace oploom::kernels

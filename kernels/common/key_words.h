@@ -27,7 +27,8 @@ struct KeyWords {
   int64_t unpack(const uint64_t* words, Range part, int64_t* positions) const;
 
   // Writes the key and the offset of each of those groups.
-  void list_groups(const uint64_t* words, Range part, int64_t* keys, int64_t* offsets) const;
+  void list_groups(const uint64_t* words, Range part, int64_t groups, int64_t* keys,
+                   int64_t* offsets) const;
 };
 
 }  // namespace oploom::kernels
