@@ -23,7 +23,7 @@ kernel:
   dispatch: {I: none}
   scratch: >-
     Four words an id, and two widened rows for every 256 ids; or, for a small table of narrow rows on
-    the CPU, up to nine words an id.
+    the CPU, a byte a row and up to 18 words an id.
 composite:
   table: >-
     put_along_axis(

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+#include <memory>
+#include <utility>
 
 #include "kernels/common/prefetch.h"
 #include "kernels/common/segment_reduce.h"
@@ -20,78 +23,125 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 namespace simd = kernels::HWY_NAMESPACE;
 
-constexpr int64_t kRowsPerThread = 2048;
+constexpr int64_t kCellsPerThread = 16384;
 
-// Each row of sums is padded to kBytes, so that whole vectors can be added.
-template <class T, int64_t kBytes>
-void tally_as(const Context& context, IndexSpan ids, const Rows source, int64_t padding,
-              const MutableRows table, int64_t chunks) {
-  using A = Widened<T>;
-  constexpr int64_t kPitch = kBytes / sizeof(A);
-  const hn::CappedTag<A, kPitch> d;
-  const int64_t size = table.count * kPitch;
-  // Each chunk has totals for the rows with many terms, and then the sums of each row's latest terms.
-  const int64_t room = 2 * size;
-
-  A* store = context.scratch<A>(chunks * room);
-  auto* all_terms = context.scratch<int64_t>(chunks * (table.count + kCacheLine));
-  const auto terms_of = [=](int64_t chunk) {
-    return all_terms + chunk * (table.count + kCacheLine);
+// The end of a row goes in ever smaller vectors. A masked store would make the next load of a
+// crowded row wait.
+template <bool kFirst = true, class D, class T>
+HWY_INLINE void add_row(D d, const T* from, int64_t count, hn::TFromD<D>* sums) {
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  const auto add = [&]() HWY_ATTR {
+    hn::StoreU(hn::Add(hn::LoadU(d, sums), simd::load_widened(d, from)), d, sums);
+    from += kLanes;
+    sums += kLanes;
   };
-  context.parallel_for(chunks, 1, [&](Range range) HWY_ATTR {
-    const IndexSpan own = ids;
-    const Rows rows = source;
-    for (int64_t chunk = range.begin; chunk < range.end; ++chunk) {
-      A* totals = store + chunk * room;
-      A* sums = totals + size;
-      int64_t* terms = terms_of(chunk);
-      std::fill_n(terms, table.count, 0);
-      std::fill_n(sums, size, A{0});
-      const auto settle = [=](int64_t row) HWY_ATTR {
-        for (int64_t at = row * kPitch; at < (row + 1) * kPitch; at += hn::MaxLanes(d)) {
-          const auto earlier = terms[row] > kSegmentChunk ? hn::Load(d, totals + at) : hn::Zero(d);
-          hn::Store(hn::Add(earlier, hn::Load(d, sums + at)), d, totals + at);
-          hn::Store(hn::Zero(d), d, sums + at);
-        }
-      };
-      const int64_t last = own.size() * (chunk + 1) / chunks;
-      for (int64_t i = own.size() * chunk / chunks; i < last; ++i) {
-        const T* from = static_cast<const T*>(rows.data) + i * rows.stride;
-        const int64_t id = own[i];
+  for (; kFirst && count >= kLanes; count -= kLanes) add();
+  if (!kFirst && (count & kLanes) != 0) add();
+  if constexpr (kLanes > 1) add_row<false>(hn::Half<D>(), from, count, sums);
+}
 
-#pragma GCC unroll 4
-        for (int64_t at = 0; at < kPitch; at += hn::MaxLanes(d)) {
-          const auto count = static_cast<size_t>(std::max<int64_t>(rows.width - at, 0));
-          A* sum = sums + id * kPitch + at;
-          hn::Store(hn::Add(hn::Load(d, sum), simd::load_widened(d, from + at, count)), d, sum);
-        }
-        if (HWY_UNLIKELY(++terms[id] % kSegmentChunk == 0)) settle(id);
+// One chunk's table of sums. A row that has taken kSegmentChunk terms is set aside and starts afresh.
+template <class A>
+class Tally {
+ public:
+  // It keeps its sums in `table` if there is one.
+  Tally(const Context& context, int64_t height, int64_t width, int64_t ids, A* table)
+      : height_(height),
+        width_(width),
+        sums_(table != nullptr ? table : context.scratch<A>(height * width + kWordsApart)),
+        terms_(context.scratch<uint8_t>(height + kWordsApart)),
+        aside_(context.scratch<A>(ids / kSegmentChunk * width)),
+        aside_ids_(context.scratch<int64_t>(ids / kSegmentChunk)) {}
+
+  template <class T>
+  void add(const IndexSpan ids, const Rows source, int64_t first, int64_t last) const {
+    const Tally own = *this;
+    const hn::ScalableTag<A> d;
+    std::fill_n(sums_, height_ * width_, A{0});
+    std::fill_n(terms_, height_, 0);
+    int64_t set_aside = 0;
+    for (int64_t i = first; i < last; ++i) {
+      const int64_t id = ids[i];
+      A* row = own.sums_ + id * own.width_;
+      add_row(d, static_cast<const T*>(source.data) + i * source.stride, own.width_, row);
+      if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
+        std::copy_n(row, width_, aside_ + set_aside * width_);
+        std::fill_n(row, width_, A{0});
+        aside_ids_[set_aside++] = id;
       }
     }
-  });
-  context.parallel_for(table.count, kRowsPerThread, [&](Range range) HWY_ATTR {
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      simd::for_each_vector(d, table.width, [&](int64_t at, auto count) HWY_ATTR {
-        auto total = hn::Zero(d);
-        for (int64_t chunk = 0; chunk < chunks && row != padding; ++chunk) {
-          const A* own = store + chunk * room + row * kPitch + at;
-          auto sum = hn::Load(d, own + size);
-          if (terms_of(chunk)[row] >= kSegmentChunk) sum = hn::Add(hn::Load(d, own), sum);
-          total = hn::Add(total, sum);
-        }
-        simd::store_narrowed(d, total, static_cast<T*>(table.at(row, at)), count);
-      });
+    take_back(set_aside);
+  }
+
+  const A* sums() const { return sums_; }
+
+ private:
+  static_assert(kSegmentChunk == UINT8_MAX + 1);
+
+  // Adds each row's pieces from first to last, which gives the bits of a sparse gradient. The last
+  // changes places with the first, and waits there for the others.
+  void take_back(int64_t count) const {
+    const auto piece = [&](int64_t i) { return aside_ + i * width_; };
+    const auto row = [&](int64_t i) { return sums_ + aside_ids_[i] * width_; };
+    const hn::ScalableTag<A> d;
+    for (int64_t i = 0; i < count; ++i) terms_[aside_ids_[i]] = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      if (std::exchange(terms_[aside_ids_[i]], 1) == 0) {
+        std::swap_ranges(piece(i), piece(i + 1), row(i));
+      } else {
+        add_row(d, piece(i), width_, row(i));
+      }
     }
+    for (int64_t i = 0; i < count; ++i) {
+      if (std::exchange(terms_[aside_ids_[i]], 0) == 1) add_row(d, piece(i), width_, row(i));
+    }
+  }
+
+  // Or threads' prefetchers would take each other's lines.
+  static constexpr int64_t kWordsApart = 256;
+
+  int64_t height_;
+  int64_t width_;
+  A* sums_;
+  uint8_t* terms_;
+  A* aside_;
+  int64_t* aside_ids_;
+};
+
+template <class T>
+void tally_as(const Context& context, IndexSpan ids, const Rows& source, const MutableRows& table,
+              int64_t chunks) {
+  using A = Widened<T>;
+  A* direct = std::is_same_v<T, A> ? static_cast<A*>(table.data) : nullptr;
+  auto* tallies = context.scratch<Tally<A>>(chunks);
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    std::construct_at(tallies + chunk, context, table.count, table.width,
+                      ceil_div(ids.size(), chunks), chunk == 0 ? direct : nullptr);
+  }
+  context.parallel_for(chunks, 1, [&](Range range) HWY_ATTR {
+    for (int64_t chunk = range.begin; chunk < range.end; ++chunk) {
+      tallies[chunk].template add<T>(ids, source, ids.size() * chunk / chunks,
+                                     ids.size() * (chunk + 1) / chunks);
+    }
+  });
+  if (chunks == 1 && direct != nullptr) return;
+  const int64_t cells = table.count * table.width;
+  context.parallel_for(cells, chunks == 1 ? cells : kCellsPerThread, [&](Range range) HWY_ATTR {
+    const hn::ScalableTag<A> d;
+    simd::for_each_vector(d, range.end - range.begin, [&](int64_t i, auto count) HWY_ATTR {
+      auto total = hn::Zero(d);
+      for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+        total =
+            hn::Add(total, simd::load_widened(d, tallies[chunk].sums() + range.begin + i, count));
+      }
+      simd::store_narrowed(d, total, static_cast<T*>(table.data) + range.begin + i, count);
+    });
   });
 }
 
-void tally_chunks(const Context& context, IndexSpan ids, const Rows& source, int64_t padding,
+void tally_chunks(const Context& context, IndexSpan ids, const Rows& source,
                   const MutableRows& table, int64_t chunks) {
-  const auto run = visit_float(table.dtype, [&]<class T>(T) {
-    const size_t bytes = table.width * sizeof(Widened<T>);
-    return bytes <= 32 ? &tally_as<T, 32> : bytes <= 64 ? &tally_as<T, 64> : &tally_as<T, 128>;
-  });
-  run(context, ids, source, padding, table, chunks);
+  visit_float(table.dtype, [&]<class T>(T) { tally_as<T>(context, ids, source, table, chunks); });
 }
 
 }  // namespace
@@ -104,29 +154,35 @@ namespace {
 
 HWY_EXPORT(tally_chunks);
 
-// A chunk's sums stay in cache, and it has several ids for each.
 constexpr int64_t kMostRows = 65536;
-constexpr int64_t kIdsPerRow = 4;
+constexpr int64_t kCachedBytes = 1 << 20;
+
+// A further chunk must repay its table.
+constexpr int64_t kIdsPerRow = 2;
 constexpr int64_t kIdsPerChunk = 4096;
 constexpr int64_t kMostChunks = 16;
 
 }  // namespace
 
 bool suits_tally(int64_t ids, const MutableRows& table) {
-  const int64_t bytes = table.width * size_of(widened_dtype(table.dtype));
-  // A row of two cache lines gains only as one of a quarter as many would.
-  const int64_t rows = bytes <= kCacheLine ? table.count : 4 * table.count;
-  return bytes <= 2 * kCacheLine && rows <= kMostRows &&
-         ids >= std::max(kIdsPerChunk, kIdsPerRow * rows);
+  const DType widened = widened_dtype(table.dtype);
+  const int64_t bytes = table.width * size_of(widened);
+  if (bytes == 0 || bytes > 4 * kCacheLine || table.count > kMostRows) return false;
+  // One thread clears the sums, and rounds them if they are not the result itself.
+  const int64_t repaid = widened == table.dtype ? kCachedBytes + 256 * ids : 32 * ids;
+  return table.count * bytes <= std::min(repaid, (bytes <= 2 * kCacheLine ? 4 : 1) * kCachedBytes);
 }
 
 void tally(const Context& context, IndexSpan ids, const Rows& source, int64_t padding,
            const MutableRows& table) {
-  const int64_t most = ids.size() / std::max(kIdsPerChunk, 8 * kIdsPerRow * table.count);
-  const auto chunks = std::bit_floor<uint64_t>(
-      std::clamp<int64_t>(most, ids.size() >= 4 * kIdsPerChunk ? 2 : 1, kMostChunks));
-  HWY_DYNAMIC_DISPATCH(tally_chunks)(context, ids, source, padding, table,
-                                     static_cast<int64_t>(chunks));
+  const auto worth = [&](int64_t ids_per_row) {
+    return ids.size() / std::max(kIdsPerChunk, ids_per_row * table.count);
+  };
+  // More than two may outnumber the threads, so they must be nearly free.
+  const auto chunks = static_cast<int64_t>(std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(worth(16 * kIdsPerRow), worth(kIdsPerRow) >= 2 ? 2 : 1, kMostChunks)));
+  HWY_DYNAMIC_DISPATCH(tally_chunks)(context, ids, source, table, chunks);
+  if (padding >= 0) std::memset(table.at(padding), 0, table.row_bytes());
 }
 
 }  // namespace oploom::kernels::embedding_dense_grad

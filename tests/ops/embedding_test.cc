@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oploom/oploom.h"
+#include "oploom/testing/compare.h"
 #include "oploom/testing/op_test.h"
 #include "oploom/testing/rng.h"
 #include "oploom/testing/tensors.h"
@@ -22,7 +23,8 @@ Tensor gradient(int64_t height, int64_t count, const Tensor& upstream,
   const Tensor ids =
       generate({count}, DType::kInt64, [&](int64_t i) { return static_cast<double>(i % height); });
   const Tensor table = zeros({height, 1}, upstream.dtype()).set_requires_grad(true);
-  embedding(ids, table, padding, sparse).backward(upstream.as_strided({count, 1}, {0, 0}));
+  embedding(ids, table, padding, sparse)
+      .backward(upstream.rank() == 0 ? upstream.as_strided({count, 1}, {0, 0}) : upstream);
   return table.grad();
 }
 
@@ -45,16 +47,29 @@ TEST(EmbeddingGradient, LeavesThePaddingOutAtAnySize) {
 
 TEST(EmbeddingGradient, OfASmallTableOfNarrowRowsIsTheReferences) {
   Rng rng(0);
-  for (const int64_t width : {0, 3, 8, 13, 16, 23}) {
+  for (const int64_t width : {0, 3, 8, 13, 16, 31}) {
     for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
-      const Tensor ids = generate({17'001}, DType::kInt32, [&](int64_t) { return rng.below(90); });
-      const Tensor upstream =
-          generate({17'001, width}, dtype, [&](int64_t) { return rng.below(9); });
-      OpTest::check_output("embedding_dense_grad",
-                           {{"ids", ids}, {"y_grad", upstream}, {"height", 91}, {"padding_idx", 5}},
-                           {});
+      for (const int64_t count : {3001, 17'001}) {
+        // Half of the ids crowd into three rows.
+        const Tensor ids = generate({count}, DType::kInt32,
+                                    [&](int64_t i) { return rng.below(i % 2 == 0 ? 3 : 90); });
+        const Tensor upstream =
+            generate({count, width}, dtype, [&](int64_t) { return rng.below(9); });
+        OpTest::check_output(
+            "embedding_dense_grad",
+            {{"ids", ids}, {"y_grad", upstream}, {"height", 91}, {"padding_idx", 1}}, {});
+      }
     }
   }
+}
+
+TEST(EmbeddingGradient, OfAFewThousandIdsHasTheSameBitsDenseOrSparse) {
+  Rng rng(0);
+  const Tensor upstream =
+      generate({4000, 1}, DType::kFloat32, [&](int64_t) { return rng.normal(); });
+  expect_same_bits(
+      "table", gradient(3, 4000, upstream, std::nullopt, /*sparse=*/false),
+      SelectedRows(gradient(3, 4000, upstream, std::nullopt, /*sparse=*/true)).to_dense());
 }
 
 TEST(EmbeddingGradient, HasNoRowsIfEveryIdIsThePadding) {
