@@ -30,27 +30,29 @@ HWY_INLINE void spread_row(const T* from, T* const (&rows)[kRows], const Widened
     if constexpr (kIsFloat<T>) return hn::Mul(values, factors[r]);
     return values;
   };
-  if (!stream) {
-    return for_each_vector(d, width, [&](int64_t i, auto count) HWY_ATTR {
-      const auto values = load_widened(d, from + i, count);
-#pragma GCC unroll 2
-      for (int r = 0; r < kRows; ++r) store_narrowed(d, weighted(values, r), rows[r] + i, count);
-    });
-  }
-  for (int64_t i = 0; i < width; i += kIsHalf<T> ? 2 * kLanes : kLanes) {
-    const auto values = load_widened(d, from + i);
+  int64_t at = 0;
+  const auto write = [&](auto tag, auto result, auto* to) HWY_ATTR {
+    stream ? hn::Stream(result, tag, to) : hn::StoreU(result, tag, to);
+  };
+  for (; at + 2 * kLanes <= width; at += 2 * kLanes) {
+    const auto first = load_dealt(d, from + at, 0);
+    const auto second = load_dealt(d, from + at, 1);
 #pragma GCC unroll 2
     for (int r = 0; r < kRows; ++r) {
-      if constexpr (!kIsHalf<T>) {
-        hn::Stream(weighted(values, r), d, rows[r] + i);
+      if constexpr (kIsHalf<T>) {
+        write(hn::ScalableTag<uint16_t>(),
+              narrow_dealt<T>(d, weighted(first, r), weighted(second, r)), &rows[r][at].bits);
       } else {
-        const hn::Repartition<uint16_t, decltype(d)> d16;
-        const auto low = narrow<T>(d, weighted(values, r));
-        const auto high = narrow<T>(d, weighted(load_widened(d, from + i + kLanes), r));
-        hn::Stream(hn::Combine(d16, high, low), d16, &rows[r][i].bits);
+        write(d, weighted(first, r), rows[r] + at);
+        write(d, weighted(second, r), rows[r] + at + kLanes);
       }
     }
   }
+  for_each_vector(d, width - at, [&](int64_t i, auto count) HWY_ATTR {
+    const auto values = load_widened(d, from + at + i, count);
+#pragma GCC unroll 2
+    for (int r = 0; r < kRows; ++r) store_narrowed(d, weighted(values, r), rows[r] + at + i, count);
+  });
 }
 
 template <class T>

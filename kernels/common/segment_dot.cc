@@ -30,17 +30,17 @@ HWY_INLINE void dot(const T* const (&rows)[kRows], const T* partner, const T* co
 #pragma GCC unroll 8
   for (int i = 0; i < 4 * kRows; ++i) sums[i / 4][i % 4] = hn::Zero(d);
   int64_t at = 0;
-  while (at + 4 * kLanes <= width) {
+  for (; at + 4 * kLanes <= width; at += 4 * kLanes) {
 #pragma GCC unroll 2
     for (const T* row : next) {
       prefetch_lines(row, at * sizeof(T), 4 * kLanes * sizeof(T));
     }
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i, at += kLanes) {
-      const auto shared = load_widened(d, partner + at);
+    for (int i = 0; i < 4; ++i) {
+      const auto shared = load_dealt(d, partner + at, i);
 #pragma GCC unroll 2
       for (int r = 0; r < kRows; ++r)
-        sums[r][i] = hn::MulAdd(load_widened(d, rows[r] + at), shared, sums[r][i]);
+        sums[r][i] = hn::MulAdd(load_dealt(d, rows[r] + at, i), shared, sums[r][i]);
     }
   }
 #pragma GCC unroll 2

@@ -122,11 +122,7 @@ class BlockFold {
   HWY_INLINE hn::Vec<D> load(int64_t row, int v) const {
     const T* start = source_ + row * stride_;
     if constexpr (kSplitsPairs) {
-      const hn::RebindToUnsigned<D> du;
-      const hn::Repartition<uint16_t, D> d16;
-      const auto pairs = hn::BitCast(du, hn::LoadU(d16, &start[offset(v & ~1)].bits));
-      return hn::BitCast(
-          D(), v % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(du, 0xffff0000U)));
+      return load_dealt(D(), start + offset(v & ~1), v % 2);
     } else {
       return load_widened(D(), start + offset(v), count_);
     }
@@ -229,12 +225,25 @@ HWY_NOINLINE HWY_FLATTEN void add_few(const T* const* given_rows, const Widened<
     rows[r] = given_rows[r];
     weights[r] = hn::Set(d, given_weights[r]);
   }
-  for_each_vector(d, width, [&](int64_t i, auto count) HWY_ATTR {
+  const auto sum_of = [&](const auto& load) HWY_ATTR {
     auto sum = hn::Zero(d);
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r)
-      sum = hn::MulAdd(load_widened(d, rows[r] + i, count), weights[r], sum);
-    store_narrowed(d, sum, out + i, count);
+    for (int r = 0; r < kRows; ++r) sum = hn::MulAdd(load(rows[r]), weights[r], sum);
+    return sum;
+  };
+  int64_t at = 0;
+  if constexpr (kIsHalf<T>) {
+    const hn::ScalableTag<uint16_t> d16;
+    for (; at + int64_t{hn::MaxLanes(d16)} <= width; at += hn::MaxLanes(d16)) {
+      const auto first = sum_of([&](const T* row) HWY_ATTR { return load_dealt(d, row + at, 0); });
+      const auto second = sum_of([&](const T* row) HWY_ATTR { return load_dealt(d, row + at, 1); });
+      hn::StoreU(narrow_dealt<T>(d, first, second), d16, &out[at].bits);
+    }
+  }
+  for_each_vector(d, width - at, [&](int64_t i, auto count) HWY_ATTR {
+    const auto sum =
+        sum_of([&](const T* row) HWY_ATTR { return load_widened(d, row + at + i, count); });
+    store_narrowed(d, sum, out + at + i, count);
   });
 }
 

@@ -23,6 +23,14 @@ namespace oploom::kernels::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// Adds 1 to the integers where `mask` holds. Before AVX-512 a mask is a vector, with -1 there.
+template <class V, class M>
+HWY_INLINE V count_where(V counts, M mask) {
+  const hn::DFromV<V> d;
+  return HWY_TARGET <= HWY_AVX3 ? hn::MaskedAddOr(counts, mask, counts, hn::Set(d, 1))
+                                : hn::Sub(counts, hn::VecFromMask(d, mask));
+}
+
 // The floats that `bits` stand for as T, which is Float16 or BFloat16.
 template <class T, class D>
 HWY_INLINE hn::Vec<D> widen(D d, hn::Vec<hn::Rebind<uint16_t, D>> bits) {
@@ -103,6 +111,41 @@ HWY_INLINE void store_narrowed(D d, hn::Vec<D> values, T* to) {
   }
 }
 
+// Vector `j` of some pairs of vectors, whose elements are dealt to the lanes in the quickest way: a
+// pair of bfloat16 vectors as its even and its odd elements, and any other in order.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_dealt(D d, const T* from, int j) {
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const hn::RebindToUnsigned<D> du;
+    const auto pairs =
+        hn::BitCast(du, hn::LoadU(hn::Repartition<uint16_t, D>(), &from[(j & ~1) * kLanes].bits));
+    return hn::BitCast(
+        d, j % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(du, 0xffff0000U)));
+  } else {
+    return load_widened(d, from + j * kLanes);
+  }
+}
+
+// As `narrow`, for such a pair, back in order. Its NaNs must be quiet, as those of arithmetic are.
+template <class T, class D, class D16 = hn::Repartition<uint16_t, D>>
+HWY_INLINE hn::Vec<D16> narrow_dealt(D d, hn::Vec<D> first, hn::Vec<D> second) {
+  const D16 d16;
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const hn::RebindToUnsigned<D> du;
+    const hn::RebindToSigned<D16> di;
+    const auto even = hn::BitCast(du, first);
+    const auto odd = hn::BitCast(du, second);
+    const auto kept = hn::OddEven(hn::BitCast(di, odd), hn::BitCast(di, hn::ShiftRight<16>(even)));
+    const auto lost = hn::OddEven(hn::BitCast(di, hn::ShiftLeft<16>(odd)), hn::BitCast(di, even));
+    const auto past_half = hn::Xor(hn::OrAnd(lost, kept, hn::Set(di, 1)), hn::SignBit(di));
+    const auto nan = hn::Gt(hn::And(kept, hn::Set(di, 0x7fff)), hn::Set(di, 0x7f80));
+    return hn::BitCast(d16, count_where(kept, hn::AndNot(nan, hn::Gt(past_half, hn::Zero(di)))));
+  } else {
+    return hn::Combine(d16, narrow<T>(d, second), narrow<T>(d, first));
+  }
+}
+
 // Stores up to `count` lanes. AVX2's masked store is so slow on AMD that halves of halves beat it.
 template <class D>
 HWY_INLINE void store_first(D d, hn::Vec<D> values, hn::TFromD<D>* to, size_t count) {
@@ -129,14 +172,6 @@ HWY_INLINE void store_narrowed(D d, hn::Vec<D> values, T* to, size_t count) {
   } else {
     store_first(d, values, to, count);
   }
-}
-
-// Adds 1 to the integers where `mask` holds. Before AVX-512 a mask is a vector, with -1 there.
-template <class V, class M>
-HWY_INLINE V count_where(V counts, M mask) {
-  const hn::DFromV<V> d;
-  return HWY_TARGET <= HWY_AVX3 ? hn::MaskedAddOr(counts, mask, counts, hn::Set(d, 1))
-                                : hn::Sub(counts, hn::VecFromMask(d, mask));
 }
 
 // The `count` of a whole vector, for which the plain loads and stores are chosen at compile time.

@@ -114,21 +114,6 @@ HWY_INLINE V load_padded(const T* logits, int64_t at, int64_t count) {
                         hn::Neg(hn::Inf(d)));
 }
 
-// Vector `j` of a batch whose logits may be dealt to the lanes in any way.
-template <class T>
-HWY_INLINE V load_dealt(const T* batch, int j) {
-  const D d;
-  if constexpr (std::is_same_v<T, BFloat16>) {
-    const hn::RebindToUnsigned<D> du;
-    const auto pairs =
-        hn::BitCast(du, hn::LoadU(hn::Repartition<uint16_t, D>(), &batch[j / 2 * 2 * kLanes].bits));
-    return hn::BitCast(
-        d, j % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(du, 0xffff0000U)));
-  } else {
-    return simd::load_widened(d, batch + j * kLanes);
-  }
-}
-
 // It fetches the logits of a later block meanwhile.
 template <class T, class Exponent>
 HWY_INLINE float sum_weights(const T* logits, int64_t count, float* weights,
@@ -140,7 +125,7 @@ HWY_INLINE float sum_weights(const T* logits, int64_t count, float* weights,
     prefetch_lines<2>(logits + i, kBlocksAhead * kBlock * sizeof(T), kBatch * kLanes * sizeof(T));
     V x[kBatch];
 #pragma GCC unroll 4
-    for (int j = 0; j < kBatch; ++j) x[j] = exponent(load_dealt(logits + i, j));
+    for (int j = 0; j < kBatch; ++j) x[j] = exponent(simd::load_dealt(d, logits + i, j));
     add_exp(x, totals);
   }
   V total = hn::Add(hn::Add(totals[0], totals[1]), hn::Add(totals[2], totals[3]));
@@ -184,7 +169,7 @@ HWY_INLINE V peaks_of(const T* logits, int64_t first, int64_t count) {
     }
   };
   if (first + kStretch <= count) {
-    fold([&](int j) HWY_ATTR { return load_dealt(logits + first, j); });
+    fold([&](int j) HWY_ATTR { return simd::load_dealt(D(), logits + first, j); });
   } else {
     fold([&](int j) HWY_ATTR { return load_padded(logits, first + j * kLanes, count); });
   }

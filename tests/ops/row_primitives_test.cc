@@ -8,6 +8,7 @@
 #include "kernels/common/convert.h"
 #include "kernels/common/group_by_key.h"
 #include "kernels/common/row_gather.h"
+#include "kernels/common/row_spread.h"
 #include "kernels/common/segment_reduce.h"
 #include "oploom/runtime/cpu.h"
 #include "oploom/runtime/random.h"
@@ -185,6 +186,30 @@ void check_conversions() {
   });
 }
 
+// These products include ties, overflows, and a NaN that rounding would carry out of.
+template <class Half>
+void check_rounded_products() {
+  constexpr int64_t kCount = 1 << 16;
+  const std::vector<float> weights = {1.5, 1 + 0x1p-8, 1 + 0x1p-11, 0.3F, bit_cast<float>(~0U)};
+  const Numbers slots = {0, 1, 2, 3, 4};
+  std::vector<Half> halves(kCount);
+  for (int64_t i = 0; i < kCount; ++i) halves[i].bits = static_cast<uint16_t>(i);
+  under_all_conditions([&](const Context& context) {
+    std::vector<Half> products(slots.size() * kCount);
+    ASSERT_TRUE(spread_rows(context, {halves.data(), kDTypeOf<Half>, 1, kCount, kCount},
+                            slots.data(), std::ssize(slots), weights.data(),
+                            {products.data(), kDTypeOf<Half>, std::ssize(slots), kCount, kCount}));
+    for (int64_t i = 0; i < std::ssize(products); ++i) {
+      const float exact = float{halves[i % kCount]} * weights[i / kCount];
+      ASSERT_TRUE(std::isnan(exact) ? std::isnan(float{products[i]})
+                                    : products[i].bits == Half(exact).bits)
+          << exact;
+    }
+  });
+}
+
+TEST(Vectors, RoundPairsOfFloat16AsScalarsDo) { check_rounded_products<Float16>(); }
+TEST(Vectors, RoundPairsOfBFloat16AsScalarsDo) { check_rounded_products<BFloat16>(); }
 TEST(Vectors, ConvertFloat16AsScalarsDo) { check_conversions<Float16>(); }
 TEST(Vectors, ConvertBFloat16AsScalarsDo) { check_conversions<BFloat16>(); }
 
