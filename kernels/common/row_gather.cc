@@ -55,7 +55,6 @@ struct ShortRow {
 };
 
 // Moves a row of at least one vector, with aligned stores for all but its two ends.
-template <bool kStream>
 struct LongRow {
   template <class Load>
   static HWY_INLINE void write(uint8_t* to, int64_t bytes, const Load& load) {
@@ -63,13 +62,7 @@ struct LongRow {
     int64_t at = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kVectorBytes);
     if (at != 0) hn::StoreU(load(0), d, to);
 #pragma GCC unroll 4
-    for (; at + kVectorBytes <= bytes; at += kVectorBytes) {
-      if constexpr (kStream) {
-        hn::Stream(load(at), d, to + at);
-      } else {
-        hn::Store(load(at), d, to + at);
-      }
-    }
+    for (; at + kVectorBytes <= bytes; at += kVectorBytes) hn::Store(load(at), d, to + at);
     if (at != bytes) hn::StoreU(load(bytes - kVectorBytes), d, to + bytes - kVectorBytes);
   }
   static HWY_INLINE void copy(const uint8_t* from, uint8_t* to, int64_t bytes) {
@@ -80,6 +73,31 @@ struct LongRow {
   }
   static HWY_INLINE void fetch(const uint8_t* table, int64_t offset, int64_t bytes) {
     prefetch(table, offset, std::min(bytes, kPrefetchedBytes));
+  }
+};
+
+// Moves a row of at least one cache line past the caches, but for the parts of lines at its ends. A
+// line that gets both kinds of store is many times slower.
+struct StreamedRow : LongRow {
+  // Returns where the whole lines begin and end.
+  template <class Load>
+  static HWY_INLINE Range write(uint8_t* to, int64_t bytes, const Load& load) {
+    const auto begin = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kCacheLine);
+    const int64_t end = begin + (bytes - begin) / kCacheLine * kCacheLine;
+#pragma GCC unroll 4
+    for (int64_t at = begin; at < end; at += kVectorBytes) hn::Stream(load(at), Bytes(), to + at);
+    return {begin, end, 0};
+  }
+  static HWY_INLINE void copy(const uint8_t* from, uint8_t* to, int64_t bytes) {
+    const Range lines =
+        write(to, bytes, [from](int64_t at) HWY_ATTR { return hn::LoadU(Bytes(), from + at); });
+    if (lines.begin > 0) std::memcpy(to, from, lines.begin);
+    if (lines.end < bytes) std::memcpy(to + lines.end, from + lines.end, bytes - lines.end);
+  }
+  static HWY_INLINE void zero(uint8_t* to, int64_t bytes) {
+    const Range lines = write(to, bytes, [](int64_t /*at*/) HWY_ATTR { return hn::Zero(Bytes()); });
+    if (lines.begin > 0) std::memset(to, 0, lines.begin);
+    if (lines.end < bytes) std::memset(to + lines.end, 0, bytes - lines.end);
   }
 };
 
@@ -113,7 +131,7 @@ HWY_FLATTEN void gather_with(const Rows& table, const I* ids, const MutableRows&
 bool streams(const MutableRows& out) {
   const int64_t bytes = out.row_bytes();
   const bool whole_lines = (reinterpret_cast<uintptr_t>(out.data) | bytes) % kCacheLine == 0;
-  return out.count * bytes >= kStreamedBytes && (whole_lines || bytes >= 32 * kCacheLine);
+  return out.count * bytes >= kStreamedBytes && (whole_lines || bytes >= 8 * kCacheLine);
 }
 
 template <class I>
@@ -125,13 +143,13 @@ void gather_ids(const Rows& table, const I* ids, const MutableRows& out, int64_t
   if (bytes <= 16) return gather_with<ShortRow<8>>(table, ids, out, skip, part);
   if (bytes <= 32) return gather_with<ShortRow<16>>(table, ids, out, skip, part);
   if (streams(out)) {
-    gather_with<LongRow<true>>(table, ids, out, skip, part);
+    gather_with<StreamedRow>(table, ids, out, skip, part);
     return hwy::FlushStream();
   }
   if (bytes <= 64) return gather_with<ShortRow<32>>(table, ids, out, skip, part);
   if (bytes <= 128) return gather_with<ShortRow<64>>(table, ids, out, skip, part);
   if (bytes <= 256) return gather_with<ShortRow<128>>(table, ids, out, skip, part);
-  gather_with<LongRow<false>>(table, ids, out, skip, part);
+  gather_with<LongRow>(table, ids, out, skip, part);
 }
 
 void gather_part(const Rows& table, IndexSpan ids, const MutableRows& out, int64_t skip,
@@ -152,7 +170,7 @@ void zero_part(const int64_t* kept, int64_t count, const MutableRows& out, Range
     uint8_t* gap = static_cast<uint8_t*>(out.data) + row * bytes;
     const int64_t gap_bytes = (stop - row) * bytes;
     if (large && gap_bytes >= 4 * kCacheLine) {
-      LongRow<true>::zero(gap, gap_bytes);
+      StreamedRow::zero(gap, gap_bytes);
     } else if (gap_bytes > 0) {
       std::memset(gap, 0, gap_bytes);
     }
@@ -186,8 +204,10 @@ void gather_rows(const Context& context, const Rows& table, IndexSpan ids, const
 void zero_other_rows(const Context& context, const int64_t* kept, int64_t count,
                      const MutableRows& out) {
   if (out.width == 0 || count == out.count) return;
-  // Stepping over a row that is less than a cache line costs more than clearing it.
-  if (out.row_bytes() <= kCacheLine) count = 0;
+  // Stepping over a short row costs more than clearing it, the more so if its ends split lines.
+  const bool splits =
+      out.count * out.row_bytes() >= kStreamedBytes && out.row_bytes() % kCacheLine != 0;
+  if (out.row_bytes() <= (splits ? 3 : 1) * kCacheLine) count = 0;
   context.parallel_for(out.count, kRowGrainBytes / out.row_bytes(), [&](Range part) {
     HWY_DYNAMIC_DISPATCH(zero_part)(kept, count, out, part);
   });

@@ -130,7 +130,7 @@ TEST(ReduceSegments, SumsFewRowsOfAnyWidth) {
 
 // Outputs this large are written past the caches.
 TEST(GatherRows, StreamsLargeOutputs) {
-  for (const int64_t width : {256, 2051}) {
+  for (const int64_t width : {256, 515, 2051}) {
     std::vector<uint8_t> table(3 * width);
     for (size_t i = 0; i < table.size(); ++i) table[i] = static_cast<uint8_t>(1 + i % 251);
     const Numbers ids = draw_keys((33 << 20) / width, 2);
