@@ -53,7 +53,7 @@ class Columns {
   static constexpr int kLineVectors = kCacheLine / (kLanes * sizeof(Sum));
 
   // Row after row, as a copy would walk memory, with the sums in the first-level cache. Several rows
-  // go together if they come from memory, to have more loads under way.
+  // go together if they come from memory and a vector fills a cache line, to have more loads under way.
   template <bool kWrite>
   HWY_NOINLINE HWY_FLATTEN static V across(const Problem& p, const In* x, int64_t x_pitch, T* y,
                                            int64_t y_pitch, int64_t rows, int64_t width,
@@ -69,7 +69,7 @@ class Columns {
     const Sum* offsets = starts;
 
     const bool prefetches = p.prefetches;
-    const bool batches = !kWrite || (prefetches && (!streams || kLineVectors == 1));
+    const bool batches = !kWrite || (prefetches && kLineVectors == 1);
     const auto add_rows = [&]<int kRows>(Batch<kRows>, auto exclusive) HWY_ATTR {
       const auto step = [&](int64_t i, auto count) HWY_ATTR {
         V low = hn::Load(d, lows + i);
