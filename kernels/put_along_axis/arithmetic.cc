@@ -63,6 +63,11 @@ int64_t divide_as_doubles(int64_t* sums, const int64_t* hits, int64_t count) {
   return i;
 }
 
+// For counts below 2^52. Before AVX-512, no vector instruction converts 64-bit integers.
+HWY_INLINE double as_double(int64_t count) {
+  return bit_cast<double>(count | bit_cast<int64_t>(0x1p52)) - 0x1p52;
+}
+
 template <class A>
 void divide(void* HWY_RESTRICT sums, const int64_t* HWY_RESTRICT hits, int64_t count) {
   auto* to = static_cast<A*>(sums);
@@ -71,7 +76,7 @@ void divide(void* HWY_RESTRICT sums, const int64_t* HWY_RESTRICT hits, int64_t c
     for (; i + kLanes<A> <= count; i += kLanes<A>) {
 #pragma GCC unroll 1
       for (int64_t lane = 0; lane < kLanes<A>; ++lane) {
-        to[i + lane] = mean_of(to[i + lane], hits[i + lane]);
+        to[i + lane] /= static_cast<A>(as_double(hits[i + lane]));
       }
     }
   } else {
