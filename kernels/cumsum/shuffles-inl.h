@@ -54,6 +54,7 @@ class Shuffles {
       gaps[reverse ? kLanes / 2 + lane : lane] = kLanes;
     }
     Source other_half = source_at(hn::Load(di, gaps));
+    // Where it is once the halves are swapped.
     other_half.lane = hn::Xor(other_half.lane, hn::Set(di, kLanes / 2));
     rounds_[kRounds - 1] = Round(other_half);
 #endif
@@ -103,6 +104,7 @@ class Shuffles {
   };
 
 #if HWY_TARGET == HWY_AVX2
+  // A shuffle of bytes within each half, which gives zero where a lane has no source there.
   struct Round {
     Round() = default;
     HWY_INLINE explicit Round(Source source) {

@@ -23,7 +23,8 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 namespace simd = kernels::HWY_NAMESPACE;
 
-constexpr int64_t kCellsPerThread = 16384;
+constexpr int64_t kBlockCells = 64;
+constexpr int64_t kBlocksPerThread = 256;
 
 // The end of a row goes in ever smaller vectors. A masked store would make the next load of a
 // crowded row wait.
@@ -55,7 +56,7 @@ class Tally {
 
   template <class T>
   void add(const IndexSpan ids, const Rows source, int64_t first, int64_t last) const {
-    const Tally own = *this;
+    const Tally own = *this;  // A store of a byte could seem to change the members.
     const hn::ScalableTag<A> d;
     std::fill_n(sums_, height_ * width_, A{0});
     std::fill_n(terms_, height_, 0);
@@ -126,15 +127,18 @@ void tally_as(const Context& context, IndexSpan ids, const Rows& source, const M
   });
   if (chunks == 1 && direct != nullptr) return;
   const int64_t cells = table.count * table.width;
-  context.parallel_for(cells, chunks == 1 ? cells : kCellsPerThread, [&](Range range) HWY_ATTR {
+  // Threads share whole blocks, since the loop for a last few cells may keep another NaN.
+  const int64_t blocks = ceil_div(cells, kBlockCells);
+  context.parallel_for(blocks, chunks == 1 ? blocks : kBlocksPerThread, [&](Range range) HWY_ATTR {
     const hn::ScalableTag<A> d;
-    simd::for_each_vector(d, range.end - range.begin, [&](int64_t i, auto count) HWY_ATTR {
+    const int64_t first = range.begin * kBlockCells;
+    const int64_t last = std::min(range.end * kBlockCells, cells);
+    simd::for_each_vector(d, last - first, [&](int64_t i, auto count) HWY_ATTR {
       auto total = hn::Zero(d);
       for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-        total =
-            hn::Add(total, simd::load_widened(d, tallies[chunk].sums() + range.begin + i, count));
+        total = hn::Add(total, simd::load_widened(d, tallies[chunk].sums() + first + i, count));
       }
-      simd::store_narrowed(d, total, static_cast<T*>(table.data) + range.begin + i, count);
+      simd::store_narrowed(d, total, static_cast<T*>(table.data) + first + i, count);
     });
   });
 }
