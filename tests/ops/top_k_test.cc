@@ -4,10 +4,6 @@
 #include <limits>
 #include <vector>
 
-#ifdef __x86_64__
-#include <pmmintrin.h>
-#endif
-
 #include "oploom/oploom.h"
 #include "oploom/testing/compare.h"
 #include "oploom/testing/op_test.h"
@@ -122,10 +118,11 @@ TEST_F(TopK, SubnormalsKeepTheirOrderOnAThreadThatReadsThemAsZero) {
   row[9000] = 1e-40F;
   row[17'000] = 2e-40F;
   const Tensor x = tensor(row);
-  const unsigned mode = _MM_GET_DENORMALS_ZERO_MODE();
-  _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
+  constexpr unsigned kSubnormalsAreZero = 1U << 6;
+  const unsigned mode = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(mode | kSubnormalsAreZero);
   const Tensor indices = top_k(x, 3).indices;
-  _MM_SET_DENORMALS_ZERO_MODE(mode);
+  __builtin_ia32_ldmxcsr(mode);
   expect_equal("indices", indices, tensor<int64_t>({17'000, 9000, 0}));
 }
 #endif
