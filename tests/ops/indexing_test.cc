@@ -33,7 +33,7 @@ void check_puts(const Dims& shape, int axis, const Dims& index_shape) {
   for (const auto& [reduce, dtype, include_self] :
        {Variant{"assign", DType::kInt16, true}, Variant{"add", DType::kFloat32, true},
         Variant{"add", DType::kBFloat16, false}, Variant{"mean", DType::kInt8, true},
-        Variant{"amax", DType::kFloat64, false}}) {
+        Variant{"amax", DType::kFloat64, false}, Variant{"amin", DType::kFloat16, true}}) {
     SCOPED_TRACE(concat(reduce, " of ", dtype));
     Indexing::check_output("put_along_axis",
                            {{"arr", whole_numbers(shape, 1, 9, dtype)},
