@@ -82,8 +82,8 @@ class PackedRows {
         step(Batch<kSeveral>(), i, count);
       }
     };
-    packed == kLanes&& streams_at(p, y, 0) ? whole_steps(Streaming<T>{})
-                                           : whole_steps(simd::Whole{});
+    const bool streams = packed == kLanes && streams_at(p, y, 0);
+    streams ? whole_steps(Streaming<T>{}) : whole_steps(simd::Whole{});
     for (; i < size; i += packed) {
       step(Batch<1>(), i, static_cast<size_t>(std::min(packed, size - i)));
     }
