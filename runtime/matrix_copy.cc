@@ -68,43 +68,103 @@ HWY_INLINE auto lines_from(T* data, const int64_t* offsets, int64_t first) {
   return [data, own = offsets + first](int i) { return data + own[i]; };
 }
 
+// Lines that collide in the cache are taken in blocks of whole cache lines, and diagonally, so that
+// consecutive blocks fall into different sets. A block of several squares goes through a buffer,
+// while the next one is fetched.
+template <int kBlock, class D, class T>
+HWY_NOINLINE HWY_FLATTEN void transpose_diagonally(const T* from, int64_t from_pitch, T* to,
+                                                   int64_t to_pitch, int64_t rows,
+                                                   int64_t columns) {
+  constexpr int kWidth = hn::MaxLanes(D());
+  constexpr int kHeight = hn::MaxLanes(SquareTag<D>());
+  const auto block = [&](const T* source, T* target) HWY_ATTR {
+    if constexpr (kBlock == kHeight) {
+      transpose_squares(D(), lines_from(source, from_pitch, 0), lines_from(target, to_pitch, 0));
+    } else {
+      HWY_ALIGN T buffer[kBlock * kBlock];
+      for (int column = 0; column < kBlock; column += kWidth) {
+#pragma GCC unroll 4
+        for (int row = 0; row < kBlock; row += kHeight) {
+          transpose_squares(D(), lines_from(source + row, from_pitch, column),
+                            lines_from(buffer + column, kBlock, row));
+        }
+      }
+#pragma GCC unroll 4
+      for (int row = 0; row < kBlock; ++row) {
+#pragma GCC unroll 4
+        for (int i = 0; i < kBlock; i += kWidth)
+          hn::StoreU(hn::Load(D(), buffer + row * kBlock + i), D(), target + row * to_pitch + i);
+      }
+    }
+  };
+  const bool rows_inside = rows <= columns;
+  const int64_t longer = std::max(rows, columns);
+  const T* source = nullptr;
+  T* target = nullptr;
+  for (int64_t first = 0; first < longer; first += kBlock) {
+    for (int64_t i = first, j = 0; j < std::min(rows, columns);
+         j += kBlock, i = i + kBlock < longer ? i + kBlock : 0) {
+      const int64_t row = std::min(rows_inside ? j : i, rows - kBlock);
+      const int64_t column = std::min(rows_inside ? i : j, columns - kBlock);
+      const T* next_source = from + column * from_pitch + row;
+      T* next_target = to + row * to_pitch + column;
+      for (int line = 0; kBlock > kHeight && line < kBlock; ++line) {
+        __builtin_prefetch(next_source + line * from_pitch, 0, 2);
+        __builtin_prefetch(next_target + line * to_pitch, 0, 2);
+      }
+      if (source != nullptr) block(source, target);
+      source = next_source;
+      target = next_target;
+    }
+  }
+  block(source, target);
+}
+
 // `from` has contiguous columns and `to` contiguous rows; both extents are at least 4. The last
-// square on each side overlaps its neighbour instead of being masked. Lines that `collide` in the
-// cache are walked diagonally, so that consecutive squares fall into different sets.
+// square on each side overlaps its neighbour instead of being masked.
 template <int kMostLanes, class T, class Lines>
-void transpose(const T* from, Lines from_columns, T* to, Lines to_rows, int64_t rows,
-               int64_t columns, bool collide) {
+HWY_NOINLINE HWY_FLATTEN void transpose(const T* from, Lines from_columns, T* to, Lines to_rows,
+                                        int64_t rows, int64_t columns, bool collide) {
   using D = hn::CappedTag<T, kMostLanes>;
   constexpr int kWidth = hn::MaxLanes(D());
   constexpr int kHeight = hn::MaxLanes(SquareTag<D>());
+  constexpr int64_t kLineItems = 64 / sizeof(T);
   if constexpr (kWidth > 4) {
     if (rows < kHeight || columns < kWidth) {
       return transpose<kWidth / 2>(from, from_columns, to, to_rows, rows, columns, collide);
     }
   }
+  if constexpr (std::is_integral_v<Lines> && sizeof(T) > 1) {
+    constexpr int kBlock = kHeight * sizeof(T) >= 32 ? kHeight : kLineItems;
+    if (collide && std::min(rows, columns) > kBlock)
+      return transpose_diagonally<kBlock, D>(from, from_columns, to, to_rows, rows, columns);
+  }
+  const auto square = [=](int64_t row, int64_t column) HWY_ATTR {
+    transpose_squares(D(), lines_from(from + row, from_columns, column),
+                      lines_from(to + column, to_rows, row));
+  };
+  const int64_t last_row = rows - kHeight;
+  const int64_t last_column = columns - kWidth;
   // The shorter side is the inner loop, so that cache lines are finished while they are near.
-  const bool rows_inside = rows <= columns;
-  const int64_t longer = std::max(rows, columns);
-  const int64_t shorter = std::min(rows, columns);
-  const int64_t outer_step = rows_inside ? kWidth : kHeight;
-  const int64_t inner_step = rows_inside ? kHeight : kWidth;
-  const int64_t skew = collide && kHeight * sizeof(T) >= 32 ? kHeight : 0;
-  // The hardware does not follow a long run of short columns.
-  constexpr int64_t kColumnsAhead = 16;
-  constexpr int64_t kLineItems = 64 / sizeof(T);
-  const bool fetches = rows_inside && !collide && rows <= 4 * kLineItems && columns >= 512;
-  for (int64_t first = 0; first < longer; first += outer_step) {
-    for (int i = 0; fetches && i < kWidth && first + kColumnsAhead + i < columns; ++i) {
-      const T* column = lines_from(from, from_columns, first + kColumnsAhead)(i);
-      for (int64_t row = 0; row < rows; row += kLineItems) __builtin_prefetch(column + row);
-      __builtin_prefetch(column + rows - 1);
+  if (rows <= columns) {
+    // The hardware does not follow a long run of short columns.
+    constexpr int64_t kColumnsAhead = 16;
+    const bool fetches = !collide && rows <= 4 * kLineItems && columns >= 512;
+    for (int64_t first = 0; first < columns; first += kWidth) {
+      for (int i = 0; fetches && i < kWidth && first + kColumnsAhead + i < columns; ++i) {
+        const T* column = lines_from(from, from_columns, first + kColumnsAhead)(i);
+        for (int64_t row = 0; row < rows; row += kLineItems) __builtin_prefetch(column + row);
+        __builtin_prefetch(column + rows - 1);
+      }
+      const int64_t column = std::min(first, last_column);
+      for (int64_t row = 0; row < last_row; row += kHeight) square(row, column);
+      square(last_row, column);
     }
-    for (int64_t i = first, j = 0; j < shorter;
-         j += inner_step, i = i + skew < longer ? i + skew : 0) {
-      const int64_t row = std::min(rows_inside ? j : i, rows - kHeight);
-      const int64_t column = std::min(rows_inside ? i : j, columns - kWidth);
-      transpose_squares(D(), lines_from(from + row, from_columns, column),
-                        lines_from(to + column, to_rows, row));
+  } else {
+    for (int64_t first = 0; first < rows; first += kHeight) {
+      const int64_t row = std::min(first, last_row);
+      for (int64_t column = 0; column < last_column; column += kWidth) square(row, column);
+      square(row, last_column);
     }
   }
 }

@@ -22,8 +22,8 @@ kernel:
   backends: [reference, cpu, cuda]
   dispatch: {I: none}
   scratch: >-
-    Four words an id, and two widened rows for every 256 ids; or, for a small table of narrow rows on
-    the CPU, a byte a row and up to 18 words an id.
+    Four words an id, and two widened rows for every 256 ids; or, for narrow rows on the CPU, a byte a
+    row, up to 18 words an id, and a widened row a thread for every 256 ids.
 composite:
   table: >-
     put_along_axis(

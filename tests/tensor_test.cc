@@ -36,8 +36,9 @@ TEST(Tensor, CopiesBetweenAnyStrides) {
 
 // Few interleaved lines, lines that collide in the cache, short axes that are joined, and steps.
 void check_transpositions() {
-  std::vector<Dims> shapes = {{300, 512},   {512, 270},       {700, 41, 3}, {10, 333, 2},
-                              {2, 311, 55}, {3, 2, 70, 2, 5}, {3, 90, 2}};
+  std::vector<Dims> shapes = {{300, 512},   {512, 270},   {700, 41, 3},
+                              {10, 333, 2}, {2, 311, 55}, {3, 2, 70, 2, 5},
+                              {3, 90, 2},   {1024, 37},   {33, 1024}};
   for (int64_t ways = 2; ways <= 9; ++ways) shapes.insert(shapes.end(), {{ways, 75}, {75, ways}});
   for (const Dims& shape : shapes) {
     Dims strides = shape;

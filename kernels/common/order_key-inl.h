@@ -126,7 +126,7 @@ class KeyReader {
     return hn::AllFalse(df, nan);
   }
 
-  // Otherwise a cheaper order finds the best element: it tells zeros and NaNs apart, but otherwise agrees.
+  // Failing that, a cheaper order finds the best element. It differs only in telling zeros and NaNs apart.
   // Subtracting the number of negative NaNs wraps them round from the bottom to the top.
   HWY_INLINE V nans() const { return hn::AndNot(infinity_, mirror()); }
   HWY_INLINE V mirror() const { return hn::And(magnitude_, hn::Set(D(), -kUnit)); }

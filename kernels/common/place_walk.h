@@ -30,11 +30,12 @@ struct PlaceTile {
   uintptr_t next_values;
 };
 
-// Calls `body(i)` for the tile's places, in order. Meanwhile it fetches a later
+// Calls `body(i, cell)` for the tile's places, in order. Meanwhile it fetches a later
 // tile's indices and its values of `kValueBytes`, so that memory and arithmetic overlap.
 template <size_t kValueBytes, class Body>
 [[gnu::always_inline]] inline void for_each_place(const PlaceTile& tile, Body body) {
   const int64_t size = tile.size;
+  const int64_t* cells = tile.cells;
   const uintptr_t indices = tile.next_indices;
   const uintptr_t values = tile.next_values;
   int64_t i = 0;
@@ -43,10 +44,14 @@ template <size_t kValueBytes, class Body>
     __builtin_prefetch(reinterpret_cast<const void*>(indices + i * sizeof(int64_t)));
     __builtin_prefetch(reinterpret_cast<const void*>(values + i * kValueBytes));
     // NOLINTEND(performance-no-int-to-ptr)
+    // Reading these first gives the stores their addresses sooner.
+    int64_t own[8];
 #pragma GCC unroll 8
-    for (int j = 0; j < 8; ++j) body(i + j);
+    for (int j = 0; j < 8; ++j) own[j] = cells[i + j];
+#pragma GCC unroll 8
+    for (int j = 0; j < 8; ++j) body(i + j, own[j]);
   }
-  for (; i < size; ++i) body(i);
+  for (; i < size; ++i) body(i, cells[i]);
 }
 
 struct PlacePass {

@@ -101,6 +101,7 @@ struct StreamedRow : LongRow {
   }
 };
 
+// `ids` are those of the part.
 template <class Row, class I>
 HWY_FLATTEN void gather_with(const Rows& table, const I* ids, const MutableRows& out, int64_t skip,
                              Range part) {
@@ -108,6 +109,7 @@ HWY_FLATTEN void gather_with(const Rows& table, const I* ids, const MutableRows&
   const int64_t stride = table.stride * size_of(table.dtype);
   const int64_t bytes = table.row_bytes();
   uint8_t* to = static_cast<uint8_t*>(out.data) + part.begin * bytes;
+  const int64_t count = part.end - part.begin;
   const int64_t ahead = bytes > kPrefetchedBytes ? kRowsAhead / 4 : kRowsAhead;
   const auto move = [&](int64_t id) HWY_ATTR {
     if (HWY_UNLIKELY(id < 0 || id == skip)) {
@@ -117,21 +119,24 @@ HWY_FLATTEN void gather_with(const Rows& table, const I* ids, const MutableRows&
     }
     to += bytes;
   };
-  int64_t i = part.begin;
+  int64_t i = 0;
   for (const bool fetches = table.count * std::abs(stride) > kCachedTableBytes;
-       fetches && i + ahead < part.end; ++i) {
+       fetches && i + ahead < count; ++i) {
     Row::fetch(from, ids[i + ahead] * stride, bytes);
     move(ids[i]);
   }
 #pragma GCC unroll 2
-  for (; i < part.end; ++i) move(ids[i]);
+  for (; i < count; ++i) move(ids[i]);
+}
+
+bool fills_lines(const MutableRows& out) {
+  return (reinterpret_cast<uintptr_t>(out.data) | out.row_bytes()) % kCacheLine == 0;
 }
 
 // Streaming pays only if the lines that are written in the ordinary way, at a row's ends, are few.
 bool streams(const MutableRows& out) {
   const int64_t bytes = out.row_bytes();
-  const bool whole_lines = (reinterpret_cast<uintptr_t>(out.data) | bytes) % kCacheLine == 0;
-  return out.count * bytes >= kStreamedBytes && (whole_lines || bytes >= 8 * kCacheLine);
+  return out.count * bytes >= kStreamedBytes && (fills_lines(out) || bytes >= 8 * kCacheLine);
 }
 
 template <class I>
@@ -152,18 +157,18 @@ void gather_ids(const Rows& table, const I* ids, const MutableRows& out, int64_t
   gather_with<LongRow>(table, ids, out, skip, part);
 }
 
-void gather_part(const Rows& table, IndexSpan ids, const MutableRows& out, int64_t skip,
-                 Range part) {
-  if (ids.wide()) {
-    gather_ids(table, static_cast<const int64_t*>(ids.data()), out, skip, part);
-  } else {
-    gather_ids(table, static_cast<const int32_t*>(ids.data()), out, skip, part);
-  }
+// The first of `ids` is for row `first_row`.
+void gather_part(const Rows& table, IndexSpan ids, const MutableRows& out, int64_t skip, Range part,
+                 int64_t first_row) {
+  ids.visit([&](const auto* all)
+                HWY_ATTR { gather_ids(table, all + (part.begin - first_row), out, skip, part); });
 }
 
 void zero_part(const int64_t* kept, int64_t count, const MutableRows& out, Range part) {
   const int64_t bytes = out.row_bytes();
   const bool large = out.count * bytes >= kStreamedBytes;
+  // Stepping over a short row costs more than clearing it, the more so if its ends split lines.
+  if (bytes <= (large && !fills_lines(out) ? 3 : 1) * kCacheLine) count = 0;
   const int64_t* next = std::lower_bound(kept, kept + count, part.begin);
   for (int64_t row = part.begin; row < part.end; ++next) {
     const int64_t stop = next == kept + count ? part.end : std::min(*next, part.end);
@@ -191,23 +196,38 @@ namespace {
 HWY_EXPORT(gather_part);
 HWY_EXPORT(zero_part);
 
+int64_t grain_of(const MutableRows& out) {
+  return kRowGrainBytes / std::max(out.row_bytes(), kCacheLine / 2);
+}
+
 }  // namespace
 
 void gather_rows(const Context& context, const Rows& table, IndexSpan ids, const MutableRows& out,
                  int64_t skip) {
   if (out.width == 0) return;
-  context.parallel_for(
-      ids.size(), kRowGrainBytes / std::max(out.row_bytes(), kCacheLine / 2),
-      [&](Range part) { HWY_DYNAMIC_DISPATCH(gather_part)(table, ids, out, skip, part); });
+  context.parallel_for(ids.size(), grain_of(out), [&](Range part) {
+    HWY_DYNAMIC_DISPATCH(gather_part)(table, ids, out, skip, part, 0);
+  });
+}
+
+void gather_rows(const Context& context, const Tables& tables, const Rows& first, IndexSpan ids,
+                 const MutableRows& out) {
+  const int64_t each = out.count / tables.count;
+  context.parallel_for(out.count, grain_of(out), [&](Range part) {
+    Rows table = first;
+    for (int64_t number = part.begin / each; number * each < part.end; ++number) {
+      table.data = first.at(0, number * tables.pitch);
+      const Range own = {std::max(part.begin, number * each),
+                         std::min(part.end, (number + 1) * each), part.part};
+      HWY_DYNAMIC_DISPATCH(gather_part)(table, ids, out, -1, own,
+                                        tables.share_ids ? number * each : 0);
+    }
+  });
 }
 
 void zero_other_rows(const Context& context, const int64_t* kept, int64_t count,
                      const MutableRows& out) {
   if (out.width == 0 || count == out.count) return;
-  // Stepping over a short row costs more than clearing it, the more so if its ends split lines.
-  const bool splits =
-      out.count * out.row_bytes() >= kStreamedBytes && out.row_bytes() % kCacheLine != 0;
-  if (out.row_bytes() <= (splits ? 3 : 1) * kCacheLine) count = 0;
   context.parallel_for(out.count, kRowGrainBytes / out.row_bytes(), [&](Range part) {
     HWY_DYNAMIC_DISPATCH(zero_part)(kept, count, out, part);
   });

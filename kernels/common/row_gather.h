@@ -11,6 +11,17 @@ namespace oploom::kernels {
 void gather_rows(const Context& context, const Rows& table, IndexSpan ids, const MutableRows& out,
                  int64_t skip = -1);
 
+// Tables of one shape, each `pitch` elements after the last. Each has a like share of the ids, or all.
+struct Tables {
+  int64_t count;
+  int64_t pitch;
+  bool share_ids;
+};
+
+// The same from each table in turn, with nothing to skip.
+void gather_rows(const Context& context, const Tables& tables, const Rows& first, IndexSpan ids,
+                 const MutableRows& out);
+
 // Zeroes every row of `out` but the `count` rows of `kept`, which ascend, and perhaps those too.
 void zero_other_rows(const Context& context, const int64_t* kept, int64_t count,
                      const MutableRows& out);

@@ -51,24 +51,22 @@ HWY_INLINE hn::Vec<D> widen(D d, hn::Vec<hn::Rebind<uint16_t, D>> bits) {
   }
 }
 
-// The bits of `values` rounded to T, which is Float16 or BFloat16.
+// The bits of `values` rounded to T, which is Float16 or BFloat16. A NaN stays one only if T can hold
+// its payload.
 template <class T, class D>
-HWY_INLINE hn::Vec<hn::Rebind<uint16_t, D>> narrow(D d, hn::Vec<D> values) {
+HWY_INLINE hn::Vec<hn::Rebind<uint16_t, D>> round_to(D d, hn::Vec<D> values) {
   const hn::RebindToUnsigned<D> du;
   const hn::Rebind<uint16_t, D> d16;
-  const auto word = hn::BitCast(du, values);
-  const auto nan = hn::RebindMask(du, hn::IsNaN(values));
+  [[maybe_unused]] const auto word = hn::BitCast(du, values);
   if constexpr (std::is_same_v<T, BFloat16>) {
     const auto odd = hn::And(hn::ShiftRight<16>(word), hn::Set(du, 1U));
     const auto rounded = hn::Add(hn::Add(word, hn::Set(du, 0x7fffU)), odd);
-    const auto quiet = hn::Or(word, hn::Set(du, 0x400000U));
-    return hn::TruncateTo(d16, hn::ShiftRight<16>(hn::IfThenElse(nan, quiet, rounded)));
+    return hn::TruncateTo(d16, hn::ShiftRight<16>(rounded));
   } else {
 #if HWY_TARGET <= HWY_AVX2
-    const auto plain_nan = hn::OrAnd(hn::Set(du, 0x7fc00000U), word, hn::Set(du, 0x80000000U));
-    const auto plain = hn::BitCast(d, hn::IfThenElse(nan, plain_nan, word));
-    return hn::BitCast(d16, hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), plain));
+    return hn::BitCast(d16, hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), values));
 #else
+    const auto nan = hn::RebindMask(du, hn::IsNaN(values));
     const auto clamped = hn::Min(hn::Abs(values), hn::Set(d, 0x1p16F));
     const auto magnitude = hn::BitCast(du, clamped);
     const auto odd = hn::And(hn::ShiftRight<13>(magnitude), hn::Set(du, 1U));
@@ -82,6 +80,16 @@ HWY_INLINE hn::Vec<hn::Rebind<uint16_t, D>> narrow(D d, hn::Vec<D> values) {
     return hn::TruncateTo(d16, hn::OrAnd(half, hn::ShiftRight<16>(word), hn::Set(du, 0x8000U)));
 #endif
   }
+}
+
+// The same for any values.
+template <class T, class D>
+HWY_INLINE hn::Vec<hn::Rebind<uint16_t, D>> narrow(D d, hn::Vec<D> values) {
+  const hn::RebindToUnsigned<D> du;
+  const bool brain = std::is_same_v<T, BFloat16>;
+  const auto nan = hn::OrAnd(hn::Set(du, 0x7fc00000U), hn::BitCast(du, values),
+                             hn::Set(du, brain ? 0xffff0000U : 0x80000000U));
+  return round_to<T>(d, hn::IfThenElse(hn::IsNaN(values), hn::BitCast(d, nan), values));
 }
 
 template <class D, class T>

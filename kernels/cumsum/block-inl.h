@@ -54,6 +54,14 @@ template <class D, class T, class Count>
 HWY_INLINE void store(D d, hn::Vec<D> sums, T* to, Count count) {
   if constexpr (std::is_same_v<Count, Streamed>) {
     hn::Stream(sums, d, to);
+  } else if constexpr (kIsHalf<T>) {
+    // Any NaN among the sums came from T or from inf - inf, and is rewritten later.
+    const hn::Rebind<uint16_t, D> d16;
+    if constexpr (std::is_same_v<Count, simd::Whole>) {
+      hn::StoreU(simd::round_to<T>(d, sums), d16, &to->bits);
+    } else {
+      hn::StoreN(simd::round_to<T>(d, sums), d16, &to->bits, count);
+    }
   } else {
     simd::store_narrowed(d, sums, to, count);
   }

@@ -184,14 +184,16 @@ class Scanner {
   const int64_t carry_size_;
 };
 
-// Cuts each slab into a lead and a piece for each thread. One thread sums the lead while the others
-// find the totals of all pieces but the last, and then each sums its piece.
+// Cuts each slab into a lead and a piece for each thread. The last thread sums the lead while the
+// others find their pieces' totals, and then each sums its piece. So no two read the same memory,
+// and each reads mostly what it would have written in the op before.
 template <class T, class In>
 void scan_in_two_passes(const Context& context, const Problem& p, int64_t chunks, int64_t grain) {
   using Sum = Widened<T>;
   const int parts = context.parts(chunks, grain);
-  // Totals take about two thirds as long as sums.
-  const int64_t lead = 2 * chunks / (3 * parts + 2);
+  // Totals take about two thirds as long as sums, or a third if they need no shuffles.
+  const int64_t thirds = kIsFloat<T> || !PackedRows<T, In>::packs_rows(p.inner) ? 2 : 1;
+  const int64_t lead = thirds * chunks / (3 * parts + thirds);
   const auto start = [&](int64_t piece) { return lead + (chunks - lead) * piece / parts; };
   const int64_t size = Scanner<T, In>::scratch_size(p, p.inner);
   const int64_t carry_size = Scanner<T, In>::carry_size(p.inner);
@@ -201,9 +203,10 @@ void scan_in_two_passes(const Context& context, const Problem& p, int64_t chunks
   for (int64_t slab = 0; slab < p.outer; ++slab) {
     context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
       Scanner<T, In> scanner(p, p.inner, scratch + range.part * size);
-      if (range.part == 0) return scanner.begin(slab, lead, state);
-      const int64_t first = start(range.part - 1);
-      scanner.total_chunks(slab, first, start(range.part), totals + (first - lead) * carry_size);
+      if (range.part == parts - 1) return scanner.begin(slab, lead, state);
+      const int64_t first = start(range.part);
+      scanner.total_chunks(slab, first, start(range.part + 1),
+                           totals + (first - lead) * carry_size);
     });
     context.parallel_for(parts, 1, [&](Range range) HWY_ATTR {
       const int64_t first = start(range.part);

@@ -39,7 +39,13 @@ class PackedRows {
   V run(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs, int64_t size,
         const Sum* base, Sum* totals) const {
     if (packs_slabs(p)) return scan_slabs(p, x.data, y.data, slabs * size);
-    if (y.data == nullptr) return scan_packed<false>(p, x, y, slabs, size, base, totals);
+    if (y.data == nullptr) {
+      if constexpr (kIsFloat<T>) {
+        return scan_packed<false>(p, x, y, slabs, size, base, totals);
+      } else {
+        return total_integers(x.data, size, totals);
+      }
+    }
     // Integers need no settling, and four lanes of them pay only in long lines.
     const int64_t long_size =
         !kIsFloat<T> && kLanes < 8 && p.inner == 1 ? 256 : kSettleEvery * packed_;
@@ -88,6 +94,21 @@ class PackedRows {
       step(Batch<1>(), i, static_cast<size_t>(std::min(packed, size - i)));
     }
     return ends;
+  }
+
+  // Any order gives the same totals, so the lanes need meet only at the end. There is one slab.
+  HWY_NOINLINE V total_integers(const In* x, int64_t size, Sum* totals) const {
+    const D d;
+    V sums[] = {hn::Zero(d)};
+    int64_t i = 0;
+#pragma GCC unroll 4
+    for (; i + kLanes <= size; i += packed_)
+      sums[0] = hn::Add(sums[0], load(d, x + i, simd::Whole{}));
+    sums[0] = hn::IfThenElseZero(hn::FirstN(d, packed_), sums[0]);
+    sums[0] = hn::Add(sums[0], load(d, x + i, static_cast<size_t>(size - i)));
+    shuffles_.prefix(sums);
+    hn::StoreU(shuffles_.last_row(sums[0]), d, totals);
+    return sums[0];
   }
 
   // Short lines of wide elements, for which small or partly filled vectors are slower than none.

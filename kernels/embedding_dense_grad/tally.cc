@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "kernels/common/list_within.h"
 #include "kernels/common/prefetch.h"
 #include "kernels/common/segment_reduce.h"
 
@@ -23,6 +24,11 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 namespace simd = kernels::HWY_NAMESPACE;
 
+// Between threads' sums, or their prefetchers would take each other's lines.
+constexpr int64_t kWordsApart = 256;
+
+constexpr int64_t kIdsAtOnce = 512;
+constexpr int64_t kIdsPerThread = 4096;
 constexpr int64_t kBlockCells = 64;
 constexpr int64_t kBlocksPerThread = 256;
 
@@ -41,28 +47,32 @@ HWY_INLINE void add_row(D d, const T* from, int64_t count, hn::TFromD<D>* sums) 
   if constexpr (kLanes > 1) add_row<false>(hn::Half<D>(), from, count, sums);
 }
 
-// One chunk's table of sums. A row that has taken kSegmentChunk terms is set aside and starts afresh.
+// One chunk's sums of some rows. A row that has taken kSegmentChunk terms is set aside and starts afresh.
 template <class A>
 class Tally {
  public:
-  // It keeps its sums in `table` if there is one.
-  Tally(const Context& context, int64_t height, int64_t width, int64_t ids, A* table)
-      : height_(height),
+  // It keeps its sums in their part of `table` if there is one.
+  Tally(const Context& context, Range rows, int64_t width, int64_t ids, A* table)
+      : origin_(rows.begin),
+        height_(rows.end - rows.begin),
         width_(width),
-        sums_(table != nullptr ? table : context.scratch<A>(height * width + kWordsApart)),
-        terms_(context.scratch<uint8_t>(height + kWordsApart)),
+        sums_(table != nullptr ? table + origin_ * width
+                               : context.scratch<A>(height_ * width + kWordsApart)),
+        terms_(context.scratch<uint8_t>(height_ + kWordsApart)),
         aside_(context.scratch<A>(ids / kSegmentChunk * width)),
         aside_ids_(context.scratch<int64_t>(ids / kSegmentChunk)) {}
 
-  template <class T>
-  void add(const IndexSpan ids, const Rows source, int64_t first, int64_t last) const {
+  // Ids [first, last), of which only some name its rows unless it has `all`.
+  template <class T, class I>
+  HWY_FLATTEN void add(const I* ids, const Rows source, int64_t first, int64_t last,
+                       bool all) const {
     const Tally own = *this;  // A store of a byte could seem to change the members.
     const hn::ScalableTag<A> d;
     std::fill_n(sums_, height_ * width_, A{0});
     std::fill_n(terms_, height_, 0);
     int64_t set_aside = 0;
-    for (int64_t i = first; i < last; ++i) {
-      const int64_t id = ids[i];
+    const auto take = [&](int64_t i) HWY_ATTR {
+      const int64_t id = ids[i] - own.origin_;
       A* row = own.sums_ + id * own.width_;
       add_row(d, static_cast<const T*>(source.data) + i * source.stride, own.width_, row);
       if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
@@ -70,6 +80,14 @@ class Tally {
         std::fill_n(row, width_, A{0});
         aside_ids_[set_aside++] = id;
       }
+    };
+    for (; all && first < last; ++first) take(first);
+    for (; first < last; first += kIdsAtOnce) {
+      int16_t room[kIdsAtOnce];
+      const Range rows = {origin_, origin_ + height_, 0};
+      for (const int64_t i :
+           list_within(ids + first, std::min(kIdsAtOnce, last - first), rows, room))
+        take(first + i);
     }
     take_back(set_aside);
   }
@@ -98,9 +116,7 @@ class Tally {
     }
   }
 
-  // Or threads' prefetchers would take each other's lines.
-  static constexpr int64_t kWordsApart = 256;
-
+  int64_t origin_;
   int64_t height_;
   int64_t width_;
   A* sums_;
@@ -113,34 +129,43 @@ template <class T>
 void tally_as(const Context& context, IndexSpan ids, const Rows& source, const MutableRows& table,
               int64_t chunks) {
   using A = Widened<T>;
-  A* direct = std::is_same_v<T, A> ? static_cast<A*>(table.data) : nullptr;
-  auto* tallies = context.scratch<Tally<A>>(chunks);
-  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-    std::construct_at(tallies + chunk, context, table.count, table.width,
-                      ceil_div(ids.size(), chunks), chunk == 0 ? direct : nullptr);
+  const int64_t cells = table.count * table.width;
+  A* first_sums =
+      kIsHalf<T> ? context.scratch<A>(cells + kWordsApart) : static_cast<A*>(table.data);
+  // One chunk is shared among threads by bands of rows, which changes no sum.
+  const int64_t bands = chunks == 1 ? context.parts(ids.size(), kIdsPerThread) : 1;
+  auto* tallies = context.scratch<Tally<A>>(chunks * bands);
+  for (int64_t i = 0; i < chunks * bands; ++i) {
+    const int64_t band = i % bands;
+    const Range rows = {table.count * band / bands, table.count * (band + 1) / bands, 0};
+    std::construct_at(tallies + i, context, rows, table.width, ceil_div(ids.size(), chunks),
+                      i < bands ? first_sums : nullptr);
   }
-  context.parallel_for(chunks, 1, [&](Range range) HWY_ATTR {
-    for (int64_t chunk = range.begin; chunk < range.end; ++chunk) {
-      tallies[chunk].template add<T>(ids, source, ids.size() * chunk / chunks,
-                                     ids.size() * (chunk + 1) / chunks);
+  context.parallel_for(chunks * bands, 1, [&](Range range) HWY_ATTR {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      const int64_t chunk = i / bands;
+      ids.visit([&](const auto* data) HWY_ATTR {
+        tallies[i].template add<T>(data, source, ids.size() * chunk / chunks,
+                                   ids.size() * (chunk + 1) / chunks, bands == 1);
+      });
     }
   });
-  if (chunks == 1 && direct != nullptr) return;
-  const int64_t cells = table.count * table.width;
+  if (chunks == 1 && !kIsHalf<T>) return;
   // Threads share whole blocks, since the loop for a last few cells may keep another NaN.
   const int64_t blocks = ceil_div(cells, kBlockCells);
-  context.parallel_for(blocks, chunks == 1 ? blocks : kBlocksPerThread, [&](Range range) HWY_ATTR {
-    const hn::ScalableTag<A> d;
-    const int64_t first = range.begin * kBlockCells;
-    const int64_t last = std::min(range.end * kBlockCells, cells);
-    simd::for_each_vector(d, last - first, [&](int64_t i, auto count) HWY_ATTR {
-      auto total = hn::Zero(d);
-      for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-        total = hn::Add(total, simd::load_widened(d, tallies[chunk].sums() + first + i, count));
-      }
-      simd::store_narrowed(d, total, static_cast<T*>(table.data) + first + i, count);
-    });
-  });
+  context.parallel_for(
+      blocks, chunks * bands == 1 ? blocks : kBlocksPerThread, [&](Range range) HWY_ATTR {
+        const hn::ScalableTag<A> d;
+        const int64_t first = range.begin * kBlockCells;
+        const int64_t last = std::min(range.end * kBlockCells, cells);
+        simd::for_each_vector(d, last - first, [&](int64_t i, auto count) HWY_ATTR {
+          auto total = hn::Zero(d);
+          for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+            total = hn::Add(total, simd::load_widened(d, tallies[chunk].sums() + first + i, count));
+          }
+          simd::store_narrowed(d, total, static_cast<T*>(table.data) + first + i, count);
+        });
+      });
 }
 
 void tally_chunks(const Context& context, IndexSpan ids, const Rows& source,
@@ -158,7 +183,6 @@ namespace {
 
 HWY_EXPORT(tally_chunks);
 
-constexpr int64_t kMostRows = 65536;
 constexpr int64_t kCachedBytes = 1 << 20;
 
 // A further chunk must repay its table.
@@ -171,10 +195,10 @@ constexpr int64_t kMostChunks = 16;
 bool suits_tally(int64_t ids, const MutableRows& table) {
   const DType widened = widened_dtype(table.dtype);
   const int64_t bytes = table.width * size_of(widened);
-  if (bytes == 0 || bytes > 4 * kCacheLine || table.count > kMostRows) return false;
-  // One thread clears the sums, and rounds them if they are not the result itself.
-  const int64_t repaid = widened == table.dtype ? kCachedBytes + 256 * ids : 32 * ids;
-  return table.count * bytes <= std::min(repaid, (bytes <= 2 * kCacheLine ? 4 : 1) * kCachedBytes);
+  if (bytes == 0 || bytes > 4 * kCacheLine) return false;
+  // All the sums must be cleared, and rounded if they are not the result itself.
+  const int64_t repaid = widened == table.dtype ? kCachedBytes + 256 * ids : 48 * ids;
+  return table.count * bytes <= std::min(repaid, (bytes <= 2 * kCacheLine ? 20 : 1) * kCachedBytes);
 }
 
 void tally(const Context& context, IndexSpan ids, const Rows& source, int64_t padding,

@@ -1,4 +1,4 @@
-// The gradient of a small table of narrow rows, where grouping the ids would cost more than adding.
+// The gradient of a table of narrow rows, where grouping the ids would cost more than adding.
 #pragma once
 
 #include "kernels/common/index_span.h"

@@ -24,17 +24,18 @@ namespace simd = kernels::HWY_NAMESPACE;
 template <class A>
 constexpr int64_t kLanes = HWY_MAX_BYTES / sizeof(A);
 
+template <int64_t kSize, class Op, class A>
+HWY_INLINE void combine_few(A* HWY_RESTRICT to, const A* HWY_RESTRICT from) {
+#pragma GCC unroll 1
+  for (int64_t lane = 0; lane < kSize; ++lane) to[lane] = Op{}(to[lane], from[lane]);
+}
+
 template <class A, class Op>
 void combine(void* HWY_RESTRICT sums, const void* HWY_RESTRICT values, int64_t count) {
   auto* to = static_cast<A*>(sums);
   const auto* from = static_cast<const A*>(values);
   int64_t i = 0;
-  for (; i + kLanes<A> <= count; i += kLanes<A>) {
-#pragma GCC unroll 1
-    for (int64_t lane = 0; lane < kLanes<A>; ++lane) {
-      to[i + lane] = Op{}(to[i + lane], from[i + lane]);
-    }
-  }
+  for (; i + kLanes<A> <= count; i += kLanes<A>) combine_few<kLanes<A>, Op>(to + i, from + i);
   for (; i < count; ++i) to[i] = Op{}(to[i], from[i]);
 }
 
@@ -157,8 +158,9 @@ void scatter(void* sums, const PlaceTile& tile, const void* values) {
   auto* to = static_cast<A*>(sums);
   const auto* from = static_cast<const A*>(values);
   if (!has_runs(tile)) {
-    for_each_place<sizeof(A)>(
-        tile, [=](int64_t i) HWY_ATTR { to[cells[i]] = combine_one<Op>(to[cells[i]], from[i]); });
+    for_each_place<sizeof(A)>(tile, [=](int64_t i, int64_t cell) HWY_ATTR {
+      to[cell] = combine_one<Op>(to[cell], from[i]);
+    });
     return;
   }
   for (int64_t i = 0, count = 0; i < tile.size; i += count) {
@@ -177,30 +179,26 @@ HWY_FLATTEN void scatter_abreast(void* sums, const int64_t* cells, const void* v
 }
 
 // A row goes in pieces whose sizes are the bits of its width. A masked store would make the next
-// load of a crowded row wait.
-template <class A, class Op>
-HWY_FLATTEN void scatter_rows(void* sums, const int64_t* cells, const void* values, int64_t count,
-                              int64_t width) {
-  const auto* from = static_cast<const A*>(values);
-  for (int64_t i = 0; i < count; ++i) {
-    A* to = static_cast<A*>(sums) + cells[i];
-    __builtin_prefetch(static_cast<A*>(sums) + cells[std::min(i + kRowsAhead / 2, count - 1)]);
+// load of a crowded row wait. The narrowest rows have loops of their own.
+template <class A, class Op, int kWidth = 2>
+HWY_FLATTEN void scatter_rows(void* sums, const int64_t* cells, const void* values,
+                              std::span<const int16_t> rows, int64_t width) {
+  if constexpr (kWidth <= 4) {
+    if (width != kWidth) return scatter_rows<A, Op, kWidth + 1>(sums, cells, values, rows, width);
+    width = kWidth;
+  }
+  for (const int64_t row : rows) {
+    A* to = static_cast<A*>(sums) + cells[row];
+    const A* from = static_cast<const A*>(values) + row * width;
     const auto piece = [&]<int64_t kSize>() HWY_ATTR {
-      if ((width & kSize) == 0) return;
-      A old[kSize];
-      A given[kSize];
-      memcpy(old, to, sizeof(old));
-      memcpy(given, from, sizeof(given));
-#pragma GCC unroll 1
-      for (int64_t lane = 0; lane < kSize; ++lane) old[lane] = Op{}(old[lane], given[lane]);
-      memcpy(to, old, sizeof(old));
+      combine_few<kSize, Op>(to, from);
       to += kSize;
       from += kSize;
     };
-    piece.template operator()<8>();
-    piece.template operator()<4>();
-    piece.template operator()<2>();
-    piece.template operator()<1>();
+    for (int64_t left = width; left >= 8; left -= 8) piece.template operator()<8>();
+    if ((width & 4) != 0) piece.template operator()<4>();
+    if ((width & 2) != 0) piece.template operator()<2>();
+    if ((width & 1) != 0) piece.template operator()<1>();
   }
 }
 
@@ -274,10 +272,9 @@ using ScatterLoop = decltype(Arithmetic::scatter);
 
 template <class T>
 void assign(void* target, const PlaceTile& tile, const void* values) {
-  const int64_t* cells = tile.cells;
   auto* to = static_cast<T*>(target);
   const auto* from = static_cast<const T*>(values);
-  for_each_place<sizeof(T)>(tile, [=](int64_t i) { to[cells[i]] = from[i]; });
+  for_each_place<sizeof(T)>(tile, [=](int64_t i, int64_t cell) { to[cell] = from[i]; });
 }
 
 ScatterLoop assign_for(int64_t bytes) {

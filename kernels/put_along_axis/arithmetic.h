@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/common/place_walk.h"
 #include "oploom/kernels/put_along_axis.h"
@@ -10,7 +11,7 @@ namespace oploom::kernels::put_along_axis {
 
 inline constexpr int64_t kAbreastBytes = 64;
 
-// Narrower rows do not repay grouping by where they go.
+// Narrower rows never repay grouping by where they go.
 inline constexpr int64_t kNarrowestRow = 16;
 
 // How far ahead rows are fetched, and how much of each.
@@ -29,9 +30,9 @@ struct Arithmetic {
   // The same for `count` values and sums that are each kAbreastBytes of neighbours.
   void (*scatter_abreast)(void* sums, const int64_t* cells, const void* values, int64_t count);
 
-  // The same for values and sums that are each `width` neighbours, under kNarrowestRow.
-  void (*scatter_rows)(void* sums, const int64_t* cells, const void* values, int64_t count,
-                       int64_t width);
+  // The same for some `rows` of the values, which like their sums are each `width` neighbours.
+  void (*scatter_rows)(void* sums, const int64_t* cells, const void* values,
+                       std::span<const int16_t> rows, int64_t width);
 
   // Combines `values[i]` into `sums[i]`. The two do not overlap.
   void (*combine)(void* sums, const void* values, int64_t count);

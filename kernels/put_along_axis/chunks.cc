@@ -71,10 +71,10 @@ bool put_chunks(const Context& context, const Scatter& scatter) {
       const int64_t first = walk.depth() * chunk / chunks.count;
       const int64_t last = walk.depth() * (chunk + 1) / chunks.count;
       for (int64_t strip = 0; strip < walk.tiles(); strip += walk.depth()) {
-        walk.run(strip + first, strip + last, {.read_values = width == 0},
-                 [&](const PlaceTile& tile) {
-                   width > 0 ? sums.take_rows(tile, width) : sums.take(tile);
-                 });
+        walk.run(
+            strip + first, strip + last, {.read_values = width == 0}, [&](const PlaceTile& tile) {
+              width > 0 ? sums.take_rows(tile, width, {0, scatter.y.size(), 0}) : sums.take(tile);
+            });
       }
     }
   });

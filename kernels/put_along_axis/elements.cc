@@ -13,15 +13,10 @@ constexpr int64_t kBandBytes = 64 << 10;
 // Cells that span this much are mostly cache misses, which are worth sharing among threads.
 constexpr int64_t kUncachedBytes = 384 << 10;
 
-// With more cells than this for each place, they count as sparsely hit.
-constexpr int64_t kSparseCells = 8;
+constexpr int64_t kSharedRowBytes = 32;
 
-// Whether to widen every cell, or only those that are hit. That is cheap unless it means dividing,
-// and cheaper still in place of a copy.
-bool widens_all(const Scatter& scatter) {
-  const int64_t cheapness = is_mean(scatter) ? 1 : scatter.arr == scatter.y.data ? 2 : 4;
-  return scatter.places.size() >= scatter.y.size() / (cheapness * kSparseCells);
-}
+// Threads that own fewer would keep taking each other's cache lines.
+constexpr int64_t kLeastOwnedCells = 4096;
 
 using Visit = FunctionRef<void(const PlaceTile&)>;
 
@@ -162,29 +157,34 @@ void put_strips(const Context& context, const Scatter& scatter) {
       });
 }
 
-// One thread takes all the rows, and has a small result in its own cache.
-void put_narrow_rows(const Context& context, const Scatter& scatter, int64_t width) {
+// Each thread owns some rows of the result, and reads every index. That pays if the result is large
+// or its rows are not the narrowest.
+void put_narrow_rows(const Context& context, const Scatter& scatter) {
+  const AlongAxis& places = scatter.places;
+  const int64_t width = row_width(places);
   const int64_t cells = scatter.y.size();
+  const int64_t bytes = scatter.arithmetic.bytes;
+  const bool shared = cells * bytes > kUncachedBytes ||
+                      (width * bytes >= kSharedRowBytes && places.count() >= 2 * kPlacesPerThread);
   const bool staged = needs_sums(scatter);
   const SumStore store(context, scatter, staged ? 1 : 0, cells, false);
   const Sums sums = staged ? store.set(scatter, 0) : Sums(scatter, scatter.y.data, nullptr, 0);
-  const int64_t grain = cells * scatter.arithmetic.bytes > kUncachedBytes ? kCellsPerThread : cells;
-  context.parallel_for(cells, grain, [&](Range range) {
-    staged ? sums.open(range.begin, range.end) : scatter.copy(range.begin, range.end);
+  const PlaceWalk walk(row_places(places), scatter.indices, scatter.values);
+  const int64_t grain = shared ? std::max<int64_t>(kLeastOwnedCells / places.step, 1) : cells;
+  context.parallel_for(cells / places.step, grain, [&](Range rows) {
+    const Range own = {rows.begin * places.step, rows.end * places.step, rows.part};
+    staged ? sums.open(own.begin, own.end) : scatter.copy(own.begin, own.end);
+    walk.run(0, walk.tiles(), {}, [&](const PlaceTile& tile) { sums.take_rows(tile, width, own); });
+    if (staged) sums.close(own.begin, own.end);
   });
-  const PlaceWalk walk(row_places(scatter.places), scatter.indices, scatter.values);
-  walk.run(0, walk.tiles(), {}, [&](const PlaceTile& tile) { sums.take_rows(tile, width); });
-  context.parallel_for(staged ? cells : 0, grain,
-                       [&](Range range) { sums.close(range.begin, range.end); });
 }
 
 }  // namespace
 
 void put_elements(const Context& context, const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
-  if (const int64_t width = narrow_row_width(scatter);
-      width > 0 && (!needs_sums(scatter) || widens_all(scatter))) {
-    put_narrow_rows(context, scatter, width);
+  if (puts_narrow_rows(scatter)) {
+    put_narrow_rows(context, scatter);
   } else if (const ColumnBlocks blocks(context, places, scatter.arithmetic.bytes);
              blocks.count() > 0 &&
              (rows_collide(places, scatter.arithmetic.bytes) || needs_sums(scatter)) &&

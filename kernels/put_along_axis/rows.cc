@@ -6,7 +6,7 @@
 #include "kernels/common/place_walk.h"
 #include "kernels/common/prefetch.h"
 #include "kernels/common/segment_reduce.h"
-#include "kernels/put_along_axis/scatter.h"
+#include "kernels/put_along_axis/sums.h"
 
 namespace oploom::kernels::put_along_axis {
 namespace {
@@ -230,7 +230,7 @@ bool has_rows(const Scatter& scatter) {
 }  // namespace
 
 bool put_rows(const Context& context, const Scatter& scatter) {
-  if (!has_rows(scatter)) return false;
+  if (!has_rows(scatter) || puts_narrow_rows(scatter)) return false;
   RowScatter(context, scatter).run();
   return true;
 }

@@ -1,7 +1,12 @@
 // The accumulators of a put that goes one value at a time.
 #pragma once
 
+#include <array>
+#include <numeric>
+#include <span>
+
 #include "kernels/common/convert.h"
+#include "kernels/common/list_within.h"
 #include "kernels/common/place_walk.h"
 #include "kernels/put_along_axis/scatter.h"
 
@@ -86,18 +91,28 @@ class Sums {
     }
   }
 
-  // The same for a tile of narrow rows, whose values follow each other.
-  void take_rows(const PlaceTile& tile, int64_t width) const {
+  // The same for a tile of narrow rows, whose values follow each other. It leaves out those that do
+  // not go to `cells`.
+  void take_rows(const PlaceTile& tile, int64_t width, Range cells) const {
+    static constexpr auto kAll = [] {
+      std::array<int16_t, kPlacesPerTile> all{};
+      std::iota(all.begin(), all.end(), 0);
+      return all;
+    }();
     const bool widen = arithmetic_.dtype != y_.dtype;
     const int64_t step = widen ? kPlacesPerTile / width : tile.size;
     for (int64_t first = 0; first < tile.size; first += step) {
       Buffer wide;
+      int16_t kept[kPlacesPerTile];
       const int64_t count = std::min(step, tile.size - first);
       const void* values =
           element_at(scatter_.values.data, tile.value_origin + first * width, size_of(y_.dtype));
       if (widen) convert_run(values, y_.dtype, wide, arithmetic_.dtype, count * width);
+      std::span<const int16_t> rows(kAll.data(), count);
+      if (cells.end - cells.begin < y_.size())
+        rows = list_within(tile.cells + first, count, cells, kept);
       arithmetic_.scatter_rows(sum_at(tile.cell_origin), tile.cells + first, widen ? wide : values,
-                               count, width);
+                               rows, width);
     }
   }
 
@@ -158,20 +173,44 @@ class SumStore {
 
 inline bool is_mean(const Scatter& scatter) { return scatter.reduce == Reduce::kMean; }
 
-// The width, if the values are a matrix of narrow rows that need no counting, and otherwise 0.
-// Pairs are quicker as single values.
+// Whether the result cannot be its own accumulator.
+inline bool needs_sums(const Scatter& scatter) {
+  return is_mean(scatter) || scatter.arithmetic.dtype != scatter.y.dtype;
+}
+
+// With more cells than this for each place, they count as sparsely hit.
+inline constexpr int64_t kSparseCells = 8;
+
+// Whether to widen every cell, or only those that are hit. That is cheap unless it means dividing,
+// and cheaper still in place of a copy.
+inline bool widens_all(const Scatter& scatter) {
+  const int64_t cheapness = is_mean(scatter) ? 1 : scatter.arr == scatter.y.data ? 2 : 4;
+  return scatter.places.size() >= scatter.y.size() / (cheapness * kSparseCells);
+}
+
+// Whether rows of `width` repay grouping. That takes wider ones if most cells get only a few values.
+inline bool repays_grouping(const Scatter& scatter, int64_t width) {
+  const int64_t bytes = width * scatter.arithmetic.bytes;
+  if (width < kNarrowestRow || bytes <= (scatter.reduce == Reduce::kAssign ? 64 : 128))
+    return false;
+  return scatter.reduce == Reduce::kAssign || bytes > 512 || needs_sums(scatter) ||
+         scatter.places.count() > 4 * scatter.places.length || !sample_indices(scatter).scattered;
+}
+
+// The width, if the values are a matrix of rows that need neither grouping nor counting, or else 0.
 inline int64_t narrow_row_width(const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
   const int64_t width = places.shape.size() == 2 ? row_width(places) : 0;
   const bool dense = places.value_strides[0] == width && places.value_strides.back() == 1;
-  return dense && width > 2 && width < kNarrowestRow && scatter.include_self && !is_mean(scatter)
+  return dense && width > 1 && scatter.include_self && !is_mean(scatter) &&
+                 !repays_grouping(scatter, width)
              ? width
              : 0;
 }
 
-// Whether the result cannot be its own accumulator.
-inline bool needs_sums(const Scatter& scatter) {
-  return is_mean(scatter) || scatter.arithmetic.dtype != scatter.y.dtype;
+// Whether to put such rows straight into accumulators for all the cells.
+inline bool puts_narrow_rows(const Scatter& scatter) {
+  return narrow_row_width(scatter) > 0 && (!needs_sums(scatter) || widens_all(scatter));
 }
 
 }  // namespace oploom::kernels::put_along_axis

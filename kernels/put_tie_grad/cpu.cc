@@ -59,7 +59,7 @@ HWY_FLATTEN void count_ties(const PlaceTile tile, const T* result, const T* valu
     store(ones, tied + i, count);
     store(ones, marks + i, count);
   });
-  for_each_place<sizeof(T)>(tile, [&](int64_t i) { counts[tile.cells[i]] += tied[i]; });
+  for_each_place<sizeof(T)>(tile, [&](int64_t i, int64_t cell) { counts[cell] += tied[i]; });
 }
 
 // Replaces the counts of `size` cells from `first` on with their shares.

@@ -273,8 +273,12 @@ void sample_rows(const Context& context, const View<const void>& logits, const S
       samplers[range.part].sample(own, settings[row], team, ids[row], logprobs[row]);
     }
   };
-  if (parts == 1) return run({0, rows, 0}, &context);
-  context.parallel_for(rows, grain, [&](Range range) { run(range, nullptr); });
+  // The few rows that a last round would have are quicker with all threads in each.
+  const int64_t spare = rows % context.threads();
+  const int sharers = context.parts(blocks_in(size), kBlocksPerThread);
+  const int64_t alone = 2 * spare <= sharers ? rows - spare : rows;
+  context.parallel_for(alone, grain, [&](Range range) { run(range, nullptr); });
+  run({alone, rows, 0}, &context);
 }
 
 }  // namespace

@@ -10,13 +10,16 @@ namespace {
 // Narrower rows move faster as single elements.
 constexpr int64_t kNarrowestRow = 8;
 
+// What each of several tables must give to repay a loop of its own: elements of narrow rows, or rows.
+constexpr int64_t kFewestElements = 64;
+constexpr int64_t kFewestRows = 1024;
+
 // A transposed `arr` is worth copying if there is a place for every so many cells.
 constexpr int64_t kCellsPerPlace = 4;
 
-// One index for all lines of the last axis makes the result a slice of `arr`.
+// One index for all lines makes the result a slice of `arr`.
 bool take_slice(const Context& context, const Args& args) {
-  if (args.indices.size() != 1 || args.y.size() == 1 || args.y.shape.product(args.axis + 1) > 1)
-    return false;
+  if (args.indices.size() != 1 || args.y.size() == 1) return false;
   const int64_t length = args.arr.shape[args.axis];
   const int64_t wrap = args.wrap ? length : 0;
   const int64_t index = wrap_index(index_at(args.indices, 0), length, wrap);
@@ -28,27 +31,27 @@ bool take_slice(const Context& context, const Args& args) {
   return true;
 }
 
-// One index a row of a table, or of each of a few large ones. It needs no offsets unless one is negative.
+// One index a row of a table, or of each of several. It needs no offsets unless one is negative.
 bool look_up_rows(const Context& context, const Take& take) {
   const AlongAxis& places = take.places;
   const int64_t width = row_width(places);
   const int axis = places.axis;
   const int64_t count = places.count();
-  if (width == 0 || places.shape.size() != axis + 2 || places.index_strides[axis] != 1)
+  if (width == 0 || axis > 1 || places.shape.size() != axis + 2 || places.index_strides[axis] != 1)
     return false;
-  if (axis > 1 || (axis == 1 && (places.index_strides[0] != 0 || count < 2 * kPlacesPerThread)))
+  const Tables tables = {places.shape.product(0, axis), places.arr_strides[0],
+                         axis == 1 && places.index_strides[0] == 0};
+  const bool repays =
+      width < kNarrowestRow ? count * width >= kFewestElements : count >= kFewestRows;
+  if (axis == 1 && !(repays && (tables.share_ids || places.index_strides[0] == count)))
     return false;
-  const IndexSpan ids(View<const void>{take.indices.data, take.indices.dtype, {count}, {1}});
+  const int64_t rows = tables.count * count;
+  const IndexSpan ids(View<const void>{
+      take.indices.data, take.indices.dtype, {tables.share_ids ? count : rows}, {1}});
   const IndexBounds bounds = index_bounds(context, ids);
   if (bounds.min < 0 || bounds.max >= places.length) return false;
-  const DType dtype = take.y.dtype;
-  for (int64_t table = 0; table < places.shape.product(0, axis); ++table) {
-    const char* from =
-        static_cast<const char*>(take.arr.data) + table * places.arr_strides[0] * size_of(dtype);
-    char* to = static_cast<char*>(take.y.data) + table * count * width * size_of(dtype);
-    gather_rows(context, {from, dtype, places.length, width, places.step}, ids,
-                {to, dtype, count, width, width});
-  }
+  gather_rows(context, tables, {take.arr.data, take.y.dtype, places.length, width, places.step},
+              ids, {take.y.data, take.y.dtype, rows, width, width});
   return true;
 }
 
@@ -71,8 +74,7 @@ void take_tiles(const Context& context, const Take& take) {
       walk.run(range.begin, range.end, {}, [&](const PlaceTile& tile) {
         const T* from = static_cast<const T*>(take.arr.data) + tile.cell_origin;
         T* to = static_cast<T*>(take.y.data) + tile.value_origin;
-        const int64_t* cells = tile.cells;
-        for_each_place<sizeof(T)>(tile, [=](int64_t i) { to[i] = from[cells[i]]; });
+        for_each_place<sizeof(T)>(tile, [=](int64_t i, int64_t cell) { to[i] = from[cell]; });
       });
     });
   });

@@ -1,10 +1,8 @@
-// Loops that read each index once, and check it on the way. They are scalar because they then take
-// about a cycle an element, which vector gathers do not reach.
+// Cuts a take along contiguous lines or columns into runs, which need no offsets worked out first.
 #include <algorithm>
 #include <atomic>
 
 #include "kernels/common/index_span.h"
-#include "kernels/common/prefetch.h"
 #include "kernels/take_along_axis/take.h"
 #include "oploom/runtime/matrix_copy.h"
 
@@ -18,9 +16,7 @@ constexpr int64_t kFewestColumns = 24;
 // A strip of columns should fit the first-level cache, and must fit the second.
 constexpr int64_t kStripBytes = 32 << 10;
 constexpr int64_t kLargestStripBytes = 1 << 20;
-constexpr int64_t kNarrowStrip = 64;
 constexpr int64_t kWideStrip = 256;
-constexpr int64_t kRunsAhead = 4;
 
 // A strip is worth packing if it has a place for every so many cells.
 constexpr int64_t kCellsPerPlace = 2;
@@ -28,50 +24,6 @@ constexpr int64_t kCellsPerPlace = 2;
 // Long columns that stay in cache together gain nothing from narrow strips.
 constexpr int64_t kCachedBytes = 3 << 20;
 constexpr int64_t kWidestStrip = 1024;
-
-// Takes `count` elements. In a line they all start from `cells`; in columns each from the next.
-template <bool kColumns, class T, class I>
-[[gnu::always_inline]] inline bool take_run(const T* cells, uint64_t length, int64_t step,
-                                            const I* indices, int64_t count, T* y) {
-  // The pointers move, so that each element's offsets from them are constants.
-  const auto take_some = [&]<int kSize>(std::integral_constant<int, kSize>) {
-#pragma GCC unroll 8
-    for (int i = 0; i < kSize; ++i) {
-      const auto index = static_cast<uint64_t>(int64_t{indices[i]});
-      if (index >= length) [[unlikely]] {
-        return false;
-      }
-      y[i] = kColumns ? cells[static_cast<int64_t>(index) * step + i] : cells[index];
-    }
-    cells += kColumns ? kSize : 0;
-    indices += kSize;
-    y += kSize;
-    return true;
-  };
-  for (; count >= 8; count -= 8) {
-    if (!take_some(std::integral_constant<int, 8>())) return false;
-  }
-  for (; count > 0; --count) {
-    if (!take_some(std::integral_constant<int, 1>())) return false;
-  }
-  return true;
-}
-
-template <bool kColumns, class T, class I>
-[[gnu::noinline]] bool take_runs(const T* cells, int64_t length, int64_t step, const I* indices,
-                                 T* y, const Runs runs) {
-  // The hardware does not follow the indices of a narrow strip.
-  const bool fetches = kColumns && runs.count < runs.index_pitch && runs.count <= kNarrowStrip;
-  for (int64_t run = 0; run < runs.runs; ++run) {
-    if (fetches)
-      prefetch(indices, (run + kRunsAhead) * runs.index_pitch * sizeof(I), runs.count * sizeof(I));
-    if (!take_run<kColumns>(cells + run * runs.cell_pitch, length, step,
-                            indices + run * runs.index_pitch, runs.count, y + run * runs.y_pitch)) {
-      return false;
-    }
-  }
-  return true;
-}
 
 // Shares [0, count) among threads, and returns whether `body(range, arr, indices, y)` held for all.
 template <class Body>
@@ -100,6 +52,7 @@ bool take_lines(const Context& context, const Take& take) {
       places.index_strides.back() != 1 || (count < kShortestLine && places.size() > kNarrowStrip)) {
     return false;
   }
+  const RunTaker taker = line_taker(take);
   const auto take_share = [&](Range range, const auto* arr, const auto* indices, auto* y) {
     // The end of a line, whole lines, and the start of one.
     for (int64_t first = range.begin; first < range.end;) {
@@ -108,8 +61,8 @@ bool take_lines(const Context& context, const Take& take) {
       const int64_t size = std::min(count - column, range.end - first);
       const Runs runs = {size == count ? (range.end - first) / count : 1, size,
                          places.arr_strides[0], places.index_strides[0], count};
-      if (!take_runs<false>(arr + line * runs.cell_pitch, places.length, 1,
-                            indices + line * runs.index_pitch + column, y + first, runs)) {
+      if (!taker(arr + line * runs.cell_pitch, places.length, 1,
+                 indices + line * runs.index_pitch + column, y + first, runs)) {
         return false;
       }
       first += runs.runs * size;
@@ -144,7 +97,8 @@ bool take_columns(const Context& context, const Take& take) {
   const int64_t rows = places.size() / columns * strips;
   const int64_t grain = kPlacesPerThread / std::min(width, columns);
 
-  const RowPicker picker = row_picker(take);
+  const RunTaker picker = row_picker(take);
+  const RunTaker taker = picker != nullptr ? picker : column_taker(take);
   const bool packs = strided || (picker == nullptr && dense && strips > 1 &&
                                  (collides || !cached) && column_bytes * width > kStripBytes / 8);
   char* store =
@@ -167,10 +121,7 @@ bool take_columns(const Context& context, const Take& take) {
       const int64_t step = packs ? width : places.step;
       const auto* own = indices + slab * places.index_strides[0] + row * runs.index_pitch + column;
       T* to = y + (slab * count + row) * columns + column;
-      if (!(picker != nullptr ? picker(cells, places.length, step, own, to, runs)
-                              : take_runs<true>(cells, places.length, step, own, to, runs))) {
-        return false;
-      }
+      if (!taker(cells, places.length, step, own, to, runs)) return false;
       first += runs.runs;
     }
     return true;

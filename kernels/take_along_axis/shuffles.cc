@@ -105,8 +105,8 @@ bool pick_rows(const void* cells, int64_t length, int64_t step, const void* indi
   return hn::AllTrue(typename L::D(), hn::Lt(highest, L::all(length)));
 }
 
-RowPicker choose_picker(const Take& take) {
-  return visit_types(take, [&]<class T, class I>(T, I) -> RowPicker {
+RunTaker choose_picker(const Take& take) {
+  return visit_types(take, [&]<class T, class I>(T, I) -> RunTaker {
     const int64_t length = take.places.length;
     return length > 0 && 2 * length <= Lanes<T, I>::kCount ? pick_rows<T, I> : nullptr;
   });
@@ -224,7 +224,7 @@ bool shuffle_slabs(const Context& context, const Take& take, int64_t inner) {
 
 #else
 
-RowPicker choose_picker(const Take& /*take*/) { return nullptr; }
+RunTaker choose_picker(const Take& /*take*/) { return nullptr; }
 bool shuffle_slabs(const Context& /*context*/, const Take& /*take*/, int64_t /*inner*/) {
   return false;
 }
@@ -241,7 +241,7 @@ namespace oploom::kernels::take_along_axis {
 HWY_EXPORT(choose_picker);
 HWY_EXPORT(shuffle_slabs);
 
-RowPicker row_picker(const Take& take) { return HWY_DYNAMIC_DISPATCH(choose_picker)(take); }
+RunTaker row_picker(const Take& take) { return HWY_DYNAMIC_DISPATCH(choose_picker)(take); }
 
 bool take_slabs(const Context& context, const Take& take) {
   const AlongAxis& places = take.places;

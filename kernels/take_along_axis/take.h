@@ -28,11 +28,18 @@ struct Runs {
   int64_t y_pitch;
 };
 
-// For runs of columns from so few rows that vectors can read them all. Returns false at a bad index.
-using RowPicker = bool (*)(const void* cells, int64_t length, int64_t step, const void* indices,
-                           void* y, const Runs& runs);
+// Strips of columns are at least this wide where there is a choice.
+inline constexpr int64_t kNarrowStrip = 64;
 
-// Null if there are too many rows.
-RowPicker row_picker(const Take& take);
+// A loop for the dtypes of a call. It returns false at a bad index.
+using RunTaker = bool (*)(const void* cells, int64_t length, int64_t step, const void* indices,
+                          void* y, const Runs& runs);
+
+// For runs whose places share a line, and for those with a column each.
+RunTaker line_taker(const Take& take);
+RunTaker column_taker(const Take& take);
+
+// For runs of columns from so few rows that vectors can read them all. Null if there are more.
+RunTaker row_picker(const Take& take);
 
 }  // namespace oploom::kernels::take_along_axis

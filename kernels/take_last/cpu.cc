@@ -23,7 +23,7 @@ template <class T>
 void take_tile(const T* arr, const PlaceTile& tile, int8_t* marks, T* y) {
   const int64_t* cells = tile.cells;
   const int64_t last = tile.size - 1;
-  for_each_place<sizeof(T)>(tile, [=](int64_t i) {
+  for_each_place<sizeof(T)>(tile, [=](int64_t i, int64_t /*forward_cell*/) {
     const int64_t cell = cells[last - i];
     y[last - i] = arr[cell] & static_cast<T>(std::exchange(marks[cell], 0));
   });

@@ -19,10 +19,11 @@ constexpr double kTolerance = 8;
 
 TEST_F(Cumsum, EveryWayOfFillingAVector) {
   Rng rng(1);
-  const std::vector<Dims> shapes = {
-      {700, 3, 1},  {500, 4, 2},    {90, 16, 1},   {60, 150, 1}, {61, 35, 1},   {9, 20, 3},
-      {2, 3000, 3}, {1, 70'001, 2}, {1, 6001, 23}, {3, 41, 700}, {1, 9, 9001},  {1, 130'003, 1},
-      {1, 1, 5000}, {203, 11, 1},   {2, 77, 300},  {2, 70, 40},  {1, 37, 2100}, {1, 700, 270}};
+  const std::vector<Dims> shapes = {{700, 3, 1},   {500, 4, 2},   {90, 16, 1},   {60, 150, 1},
+                                    {61, 35, 1},   {9, 20, 3},    {2, 3000, 3},  {1, 70'001, 2},
+                                    {1, 6001, 23}, {3, 41, 700},  {1, 9, 9001},  {1, 130'003, 1},
+                                    {1, 1, 5000},  {203, 11, 1},  {2, 77, 300},  {2, 70, 40},
+                                    {1, 37, 2100}, {1, 700, 270}, {1, 40'003, 3}};
   for (const Dims& shape : shapes) {
     for (const DType dtype :
          {DType::kFloat32, DType::kFloat64, DType::kBFloat16, DType::kInt16, DType::kInt32}) {
@@ -140,6 +141,19 @@ TEST_F(Cumsum, EveryNaNIsTheSameOne) {
     }
     EXPECT_EQ(nans.size(), 1);
   }
+}
+
+// A payload of all ones must not be rounded up into the sign.
+TEST_F(Cumsum, SixteenBitNaNsStayNaN) {
+  const auto check = [](auto nan) {
+    nan.bits = 0x7fff;
+    for (const Dims& shape : {Dims{9, 3, 1}, Dims{2, 333, 1}, Dims{1, 50, 21}}) {
+      const Tensor x = tensor(std::vector(shape.product(), nan), shape);
+      for (const double sum : to_doubles(cumsum(x, 1))) ASSERT_TRUE(std::isnan(sum));
+    }
+  };
+  check(Float16());
+  check(BFloat16());
 }
 
 TEST_F(Cumsum, AnEmptyResultStaysInTheGraph) {

@@ -63,6 +63,19 @@ TEST(EmbeddingGradient, OfASmallTableOfNarrowRowsIsTheReferences) {
   }
 }
 
+TEST(EmbeddingGradient, OfATallTableOfNarrowRowsIsTheReferences) {
+  Rng rng(0);
+  // A third of the ids crowd into the first and the last row.
+  const Tensor ids = generate({30'001}, DType::kInt64, [&](int64_t i) {
+    return i % 3 == 0 ? i % 2 * 70'000 : rng.below(70'001);
+  });
+  for (const DType dtype : {DType::kFloat16, DType::kFloat32}) {
+    const Tensor upstream = generate({30'001, 5}, dtype, [&](int64_t) { return rng.below(9); });
+    OpTest::check_output("embedding_dense_grad",
+                         {{"ids", ids}, {"y_grad", upstream}, {"height", 70'001}}, {});
+  }
+}
+
 TEST(EmbeddingGradient, OfAFewThousandIdsHasTheSameBitsDenseOrSparse) {
   Rng rng(0);
   const Tensor upstream =

@@ -102,7 +102,10 @@ void check_takes(const Dims& shape, int axis, const Dims& index_shape, bool broa
 TEST_F(Indexing, TakesStripsOfColumns) { check_takes({2, 70, 330}, 1, {2, 23, 301}, false); }
 TEST_F(Indexing, TakesPackedStripsOfColumns) { check_takes({140, 512}, 0, {71, 512}); }
 TEST_F(Indexing, TakesPackedStripsOfALargeTable) { check_takes({900, 1210}, 0, {451, 1210}); }
-TEST_F(Indexing, TakesOneSlice) { check_takes({50, 3, 7}, 2, {1, 1, 1}); }
+TEST_F(Indexing, TakesOneSlice) {
+  for (const int axis : {0, 1, 2}) check_takes({50, 3, 7}, axis, {1, 1, 1});
+}
+
 TEST_F(Indexing, TakesStripsOfTransposedColumns) {
   for (const int64_t length : {5, 170}) {
     check_output("take_along_axis",
@@ -113,7 +116,13 @@ TEST_F(Indexing, TakesStripsOfTransposedColumns) {
   }
 }
 
-TEST_F(Indexing, TakesTheSameRowsOfSeveralTables) { check_takes({3, 300, 2}, 1, {1, 9001, 1}); }
+TEST_F(Indexing, TakesRowsOfSeveralTables) {
+  for (const auto& [tables, count, width] : {std::array{3, 9001, 2}, {301, 47, 3}, {5, 1100, 9}}) {
+    check_takes({tables, 300, width}, 1, {1, count, 1});
+    check_takes({tables, 300, width}, 1, {tables, count, 1});
+  }
+}
+
 TEST_F(Indexing, TakesNarrowRows) { check_takes({300, 3}, 0, {9001, 1}); }
 TEST_F(Indexing, TakesFromASmallTableByShuffles) { check_takes({21}, 0, {40001}); }
 TEST_F(Indexing, TakesFromFewRowsByShuffles) { check_takes({2, 3, 1111}, 1, {2, 4, 1111}); }
@@ -143,7 +152,7 @@ TEST_F(Indexing, PutsNarrowRowsByRangesOfCells) {
 }
 
 TEST_F(Indexing, PutsNarrowRowsWhole) {
-  for (const int64_t width : {3, 6, 15}) {
+  for (const int64_t width : {2, 3, 4, 6, 15, 16, 31}) {
     check_puts({300, width}, 0, {1201, 1});
     check_puts({5, width}, 0, {4001, 1});
     for (const char* reduce : {"add", "amin"}) {
@@ -154,6 +163,22 @@ TEST_F(Indexing, PutsNarrowRowsWhole) {
                     {"axis", 0},
                     {"reduce", reduce}},
                    {});
+    }
+  }
+}
+
+TEST_F(Indexing, PutsRowsOnThreadsThatOwnSomeEach) {
+  for (const int64_t width : {8, 27, 100}) {
+    for (const char* reduce : {"assign", "add", "amax"}) {
+      for (const DType dtype : {DType::kBFloat16, DType::kFloat32}) {
+        check_output("put_along_axis",
+                     {{"arr", whole_numbers({3001, width}, -9, 9, dtype)},
+                      {"indices", whole_numbers({8500, 1}, -3001, 3001, DType::kInt32)},
+                      {"values", whole_numbers({8500, width}, -9, 9, dtype)},
+                      {"axis", 0},
+                      {"reduce", reduce}},
+                     {});
+      }
     }
   }
 }

@@ -125,9 +125,9 @@ def test_a_row_with_its_own_seed_draws_the_same_alone():
 
 @pytest.mark.parametrize("filters", FILTERS, ids=str)
 def test_a_long_row_draws_the_same_when_threads_share_it(filters):
-    logits = normal((4, 130_000), "bfloat16")
-    batch = ol.sample(logits, seed=np.arange(4), **filters)
-    for row in range(4):
+    logits = normal((5, 130_000), "bfloat16")
+    batch = ol.sample(logits, seed=np.arange(5), **filters)
+    for row in range(5):
         for alone, batched in zip(
             ol.sample(logits[[row]], seed=row, **filters), batch, strict=True
         ):
