@@ -1,6 +1,7 @@
 #include "kernels/common/place_walk.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/common/place_walk.cc"
@@ -38,16 +39,16 @@ bool all_below(const int64_t* indices, int64_t size, int64_t length) {
   return hn::AllFalse(d, hn::IsNegative(signs));
 }
 
-template <class I>
+// `cell_at(index, i, count)` gives the offsets of checked indices.
+template <class I, class CellAt>
 HWY_INLINE bool find_cells_of(const I* indices, int64_t size, int64_t length, int64_t wrap,
-                              int64_t step, const int64_t* pattern, int64_t* cells) {
+                              int64_t* cells, const CellAt& cell_at) {
   const hn::ScalableTag<int64_t> d;
   const hn::Rebind<I, decltype(d)> di;
   const auto wraps = hn::Set(d, wrap);
   const auto highest = hn::Set(d, length - 1);
-  const auto steps = hn::Set(d, step);
   auto signs = hn::Zero(d);
-  for_each_vector(d, size, [&](int64_t i, auto count) HWY_ATTR {
+  for_each_vector<2>(d, size, [&](int64_t i, auto count) HWY_ATTR {
     hn::Vec<decltype(d)> index;
     if constexpr (sizeof(I) == sizeof(int64_t)) {
       index = load_widened(d, indices + i, count);
@@ -55,21 +56,38 @@ HWY_INLINE bool find_cells_of(const I* indices, int64_t size, int64_t length, in
       index = hn::PromoteTo(d, load_widened(di, indices + i, count));
     }
     index = hn::Add(index, hn::And(hn::BroadcastSignBit(index), wraps));
-    signs = hn::Or3(signs, index, hn::Sub(highest, index));
-    if (step != 1) index = hn::Mul(index, steps);
-    if (pattern != nullptr) index = hn::Add(index, load_widened(d, pattern + i, count));
-    hn::Store(index, d, cells + i);
+    signs = hn::Or(signs, hn::Or(index, hn::Sub(highest, index)));
+    hn::Store(cell_at(index, i, count), d, cells + i);
   });
   return hn::AllFalse(d, hn::IsNegative(signs));
 }
 
 // Turns indices into offsets, and returns whether all were in range. `pattern` may be null.
-bool find_cells(const void* indices, DType dtype, int64_t size, int64_t length, int64_t wrap,
-                int64_t step, const int64_t* pattern, int64_t* cells) {
-  return dtype == DType::kInt32 ? find_cells_of(static_cast<const int32_t*>(indices), size, length,
-                                                wrap, step, pattern, cells)
-                                : find_cells_of(static_cast<const int64_t*>(indices), size, length,
-                                                wrap, step, pattern, cells);
+HWY_FLATTEN bool find_cells(const void* indices, DType dtype, int64_t size, int64_t length,
+                            int64_t wrap, int64_t step, const int64_t* pattern, int64_t* cells) {
+  const hn::ScalableTag<int64_t> d;
+  const auto find = [&](const auto& cell_at) HWY_ATTR {
+    if (dtype == DType::kInt32)
+      return find_cells_of(static_cast<const int32_t*>(indices), size, length, wrap, cells,
+                           cell_at);
+    return find_cells_of(static_cast<const int64_t*>(indices), size, length, wrap, cells, cell_at);
+  };
+  const auto find_scaled = [&](const auto& scaled) HWY_ATTR {
+    if (pattern == nullptr)
+      return find([&](auto index, int64_t /*i*/, auto /*count*/)
+                      HWY_ATTR { return scaled(index); });
+    return find([&](auto index, int64_t i, auto count) HWY_ATTR {
+      return hn::Add(scaled(index), load_widened(d, pattern + i, count));
+    });
+  };
+  const auto steps = hn::Set(d, step);
+  if (std::max(length, std::abs(step)) > INT32_MAX)
+    return find_scaled([&](auto index) HWY_ATTR { return hn::Mul(index, steps); });
+  // Before AVX-512, only a product of halves is one instruction.
+  const hn::Repartition<int32_t, decltype(d)> halves;
+  return find_scaled([&](auto index) HWY_ATTR {
+    return hn::MulEven(hn::BitCast(halves, index), hn::BitCast(halves, steps));
+  });
 }
 
 // T is void if the pass reads no values.

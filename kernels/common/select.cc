@@ -17,11 +17,25 @@ namespace {
 void select_lines(const Selection& selection, const void* input, void* values, int64_t* indices,
                   std::byte* scratch, const Context* team) {
   visit_size(size_of(selection.dtype), [&]<class Bits>(Bits) {
+    constexpr int64_t kLanes = KeyReader<Bits>::kLanes;
     const auto* from = static_cast<const Bits*>(input);
-    if (LanePlan::suits(selection, KeyReader<Bits>::kLanes)) {
-      select_by_lanes(selection, from, static_cast<Bits*>(values), indices, scratch);
+    auto* to = static_cast<Bits*>(values);
+    Selection rest = selection;
+    if (LanePlan::suits_tags(selection, kLanes)) {
+      Selection most = selection;
+      // The last few lines are not worth a vector.
+      if (most.lines % kLanes < 4) most.lines -= most.lines % kLanes;
+      const int64_t done = select_by_lanes(most, true, from, to, indices, scratch);
+      if (done == selection.lines) return;
+      rest.lines -= done;
+      from += done * rest.input.row;
+      to += done * rest.output.row;
+      indices += done * rest.output.row;
+    }
+    if (LanePlan::suits(rest, kLanes)) {
+      select_by_lanes(rest, false, from, to, indices, scratch);
     } else {
-      select_by_rows(selection, from, static_cast<Bits*>(values), indices, scratch, team);
+      select_by_rows(rest, from, to, indices, scratch, team);
     }
   });
 }
@@ -36,7 +50,8 @@ namespace oploom::kernels {
 HWY_EXPORT(select_lines);
 
 int64_t scratch_bytes(const Selection& selection) {
-  const int64_t by_lanes = LanePlan::suits(selection, 16) ? LanePlan(selection).layout.bytes() : 0;
+  const bool lanes = LanePlan::suits(selection, 16) || LanePlan::suits_tags(selection, 16);
+  const int64_t by_lanes = lanes ? LanePlan(selection).layout.bytes() : 0;
   return std::max(by_lanes, RowPlan(selection).layout.bytes());
 }
 

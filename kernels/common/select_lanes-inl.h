@@ -15,6 +15,8 @@
 #include "kernels/common/order_key-inl.h"
 #include "kernels/common/prefetch.h"
 #include "kernels/common/select_plan.h"
+#include "kernels/common/select_row-inl.h"
+#include "kernels/common/select_tagged-inl.h"
 #include "kernels/common/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -42,16 +44,6 @@ HWY_INLINE void insert_key(D d, hn::Vec<D> key, hn::Vec<D> place, int64_t filled
     hn::Store(moved_place, d, places + filled * kLanes);
   }
 }
-
-// Elements [begin, end) of `lines` lines, which lie side by side in rows `pitch` apart.
-template <class Bits>
-struct LaneRows {
-  const Bits* data;
-  int64_t pitch;
-  int64_t lines;
-  int64_t begin;
-  int64_t end;
-};
 
 // Meanwhile it prefetches a like part of the block of whole lines at `upcoming`, unless that is null.
 template <class Bits, class Key>
@@ -132,7 +124,7 @@ HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
   }
 }
 
-// Writes the results of `lines` lines as `k` rows `pitch` apart, in whole vectors.
+// Writes the results of `lines` lines as `k` rows `pitch` apart, in whole vectors. `keys` may be null.
 template <class Bits, class Key>
 HWY_NOINLINE void write_lanes(const KeyReader<Bits>& shared_reader, const Key* keys,
                               const Key* places, int64_t lines, int64_t k, const Bits* input,
@@ -141,27 +133,30 @@ HWY_NOINLINE void write_lanes(const KeyReader<Bits>& shared_reader, const Key* k
   const hn::ScalableTag<Key> d;
   const hn::ScalableTag<int64_t> wide;
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  for (int64_t line = 0; line < lines; line += kLanes) {
-    for (int64_t to = line; to < line + k * pitch; to += pitch, keys += kLanes, places += kLanes) {
-      const auto place = hn::Load(d, places);
+  for (int64_t line = 0, at = 0; line < lines; line += kLanes) {
+    for (int64_t to = line; to < line + k * pitch; to += pitch, at += kLanes) {
+      const auto place = hn::Load(d, places + at);
       if constexpr (sizeof(Key) == sizeof(int64_t)) {
         hn::StoreU(place, wide, indices + to);
       } else {
         hn::StoreU(hn::PromoteLowerTo(wide, place), wide, indices + to);
         hn::StoreU(hn::PromoteUpperTo(wide, place), wide, indices + to + kLanes / 2);
       }
-      if (reader.store_values(hn::Load(d, keys), values + to)) continue;
-      for (int64_t lane = 0; lane < std::min(kLanes, lines - line); ++lane) {
-        std::memcpy(values + to + lane, input + (line + lane) * in.row + places[lane] * in.column,
-                    sizeof(Bits));
+      if (keys != nullptr && reader.store_values(hn::Load(d, keys + at), values + to)) continue;
+      const Bits* own = input + line * in.row;
+      const int64_t used = std::min(kLanes, lines - line);
+#pragma GCC unroll 4
+      for (int64_t lane = 0; lane < used; ++lane, own += in.row) {
+        std::memcpy(values + to + lane, own + places[at + lane] * in.column, sizeof(Bits));
       }
     }
   }
 }
 
+// Returns how many lines it has done: all, unless `tags` leave too many in doubt.
 template <class Bits>
-void select_by_lanes(const Selection& s, const Bits* input, Bits* values, int64_t* indices,
-                     std::byte* scratch) {
+int64_t select_by_lanes(const Selection& s, bool tags, const Bits* input, Bits* values,
+                        int64_t* indices, std::byte* scratch) {
   using Key = KeyReader<Bits>::Key;
   constexpr int64_t kLanes = KeyReader<Bits>::kLanes;
   const KeyReader<Bits> reader(s.dtype, s.largest);
@@ -175,7 +170,10 @@ void select_by_lanes(const Selection& s, const Bits* input, Bits* values, int64_
   const MatrixStrides in = s.input;
   const MatrixStrides out = s.output;
 
+  const TaggedLanes<Bits> tagged(reader, s.length, k, keys);
+  const bool whole_keys = !tags || TaggedLanes<Bits>::kExact;
   const auto insert = [&](const LaneRows<Bits>& rows, const Bits* upcoming) HWY_ATTR {
+    if (tags) return tagged.insert(rows, upcoming);
     if (k == 1) return insert_rows<1>(reader, rows, keys, places, upcoming);
     if (k == 2) return insert_rows<2>(reader, rows, keys, places, upcoming);
     insert_rows(reader, rows, k, keys, places, upcoming);
@@ -195,10 +193,14 @@ void select_by_lanes(const Selection& s, const Bits* input, Bits* values, int64_
       }
     }
 
+    int16_t doubtful[LanePlan::kWidestStrip];
+    const int64_t doubts = tags ? tagged.untag(lines, places, doubtful) : 0;
+    if (4 * doubts > lines) return first;
+
     const auto write = [&](int64_t line, int64_t count, Bits* to_values, int64_t* to_indices,
                            int64_t pitch) HWY_ATTR {
-      write_lanes(reader, keys + line * k, places + line * k, count, k, from + line * in.row, in,
-                  to_values, to_indices, pitch);
+      write_lanes(reader, whole_keys ? keys + line * k : nullptr, places + line * k, count, k,
+                  from + line * in.row, in, to_values, to_indices, pitch);
     };
     const int64_t direct = out.row == 1 ? lines / kLanes * kLanes : 0;
     write(0, direct, values + first, indices + first, out.column);
@@ -209,7 +211,16 @@ void select_by_lanes(const Selection& s, const Bits* input, Bits* values, int64_
       copy_matrix(staged_values, {1, plan.written}, values + to, out, count, k, sizeof(Bits));
       copy_matrix(staged_indices, {1, plan.written}, indices + to, out, count, k, sizeof(int64_t));
     }
+
+    Selection one = s;
+    one.lines = 1;
+    for (int64_t i = 0; i < doubts; ++i) {
+      const int64_t line = first + doubtful[i];
+      select_by_rows(one, input + line * in.row, values + line * out.row, indices + line * out.row,
+                     scratch, nullptr);
+    }
   }
+  return s.lines;
 }
 
 }  // namespace oploom::kernels::HWY_NAMESPACE

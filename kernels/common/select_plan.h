@@ -87,10 +87,21 @@ struct RowPlan {
   int64_t keys, packed, places, group_maxima, block_maxima, input, values, indices;
 };
 
+// Elements [begin, end) of `lines` lines, which lie side by side in rows `pitch` apart.
+template <class Bits>
+struct LaneRows {
+  const Bits* data;
+  int64_t pitch;
+  int64_t lines;
+  int64_t begin;
+  int64_t end;
+};
+
 // A line a lane, for short lines and for lines that lie side by side.
 struct LanePlan {
   static constexpr int64_t kStagedLines = 64;
   static constexpr int64_t kMostStagedLines = 256;
+  static constexpr int64_t kWidestStrip = 1024;
   static constexpr int64_t kStagedDepth = 32;
 
   // Whether this beats RowPlan with vectors of `lanes` keys. More lanes or lines never turn it off.
@@ -103,15 +114,26 @@ struct LanePlan {
     return s.input.row == 1 && (2 * s.k <= filled || s.length * s.k <= 128 * filled);
   }
 
+  // The same for select_tagged-inl.h, which is tried first. Longer lines would often be left in doubt,
+  // and shorter ones of wide floats do not repay looking their values up.
+  static bool suits_tags(const Selection& s, int64_t lanes) {
+    const int64_t filled = std::min(s.lines, lanes);
+    const int64_t size = size_of(s.dtype);
+    return is_float(s.dtype) && s.lines >= 4 && s.k >= 3 && s.k <= 4 * filled &&
+           s.length >= (size == 2 ? 8 : std::max<int64_t>(2 * s.k, 24)) &&
+           s.length <= std::min<int64_t>(128 * filled / size, 384);
+  }
+
   explicit LanePlan(const Selection& s) {
     const int64_t key = key_size(s.dtype);
     // Wide strips make long reads, while the best so far must stay in the first-level cache.
-    const int64_t widest = std::clamp<int64_t>(8192 / (s.k * key) / 64 * 64, kStagedLines, 1024);
+    const int64_t widest =
+        std::clamp<int64_t>(8192 / (s.k * key) / 64 * 64, kStagedLines, kWidestStrip);
     // Very short lines are staged in greater numbers, to repay the calls.
     const int64_t staged = s.length <= 8 ? kMostStagedLines : kStagedLines;
     strip = std::min(s.input.row == 1 ? widest : staged, round_up(s.lines, 16));
     written = std::min(strip, s.k <= 4 ? kMostStagedLines : 32);
-    keys = layout.add(strip * s.k, key);
+    keys = layout.add(strip * (s.k + 1), key);
     places = layout.add(strip * s.k, key);
     tile = layout.add(s.input.row == 1 ? 0 : strip * std::min(s.length, kStagedDepth),
                       size_of(s.dtype));

@@ -134,16 +134,16 @@ class PackedRows {
       for (int j = 1; j < kBatch; ++j) sums[0] += sums[j];
       ends += sums[0];
     };
-    for_each_batch(x, y, slabs, scan);
+    for_each_batch<2>(x, y, slabs, scan);
     return hn::Set(D(), ends);
   }
 
-  template <class Scan>
+  template <int kBatch, class Scan>
   HWY_INLINE static void for_each_batch(Block<const In> x, Block<T> y, int64_t slabs,
                                         const Scan& scan) {
     int64_t slab = 0;
-    for (; slab + 4 <= slabs; slab += 4)
-      scan(Batch<4>(), x.data + slab * x.slab_pitch, y.data + slab * y.slab_pitch);
+    for (; slab + kBatch <= slabs; slab += kBatch)
+      scan(Batch<kBatch>(), x.data + slab * x.slab_pitch, y.data + slab * y.slab_pitch);
     for (; slab < slabs; ++slab)
       scan(Batch<1>(), x.data + slab * x.slab_pitch, y.data + slab * y.slab_pitch);
   }
@@ -181,7 +181,7 @@ class PackedRows {
 #pragma GCC unroll 4
       for (const V low : lows) ends = hn::Add(ends, low);
     };
-    for_each_batch(x, y, slabs, scan);
+    for_each_batch<4>(x, y, slabs, scan);
     return ends;
   }
 

@@ -19,6 +19,14 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 namespace simd = kernels::HWY_NAMESPACE;
 
+// What `assign` keeps of two values.
+struct Later {
+  template <class A>
+  A operator()(A /*earlier*/, A later) const {
+    return later;
+  }
+};
+
 // Loops of one vector's length, which the compiler turns into that vector's instructions. That way
 // the reductions are written once, for vectors, scalars and GPUs.
 template <class A>
@@ -26,8 +34,12 @@ constexpr int64_t kLanes = HWY_MAX_BYTES / sizeof(A);
 
 template <int64_t kSize, class Op, class A>
 HWY_INLINE void combine_few(A* HWY_RESTRICT to, const A* HWY_RESTRICT from) {
+  if constexpr (std::is_same_v<Op, Later>) {
+    memcpy(to, from, kSize * sizeof(A));  // A loop would become a call of memmove.
+  } else {
 #pragma GCC unroll 1
-  for (int64_t lane = 0; lane < kSize; ++lane) to[lane] = Op{}(to[lane], from[lane]);
+    for (int64_t lane = 0; lane < kSize; ++lane) to[lane] = Op{}(to[lane], from[lane]);
+  }
 }
 
 template <class A, class Op>
@@ -201,13 +213,6 @@ HWY_FLATTEN void scatter_rows(void* sums, const int64_t* cells, const void* valu
     if ((width & 1) != 0) piece.template operator()<1>();
   }
 }
-
-struct Later {
-  template <class A>
-  A operator()(A /*earlier*/, A later) const {
-    return later;
-  }
-};
 
 void fill(void* target, const void* value, int64_t count, int64_t bytes) {
   visit_size(bytes, [=]<class T>(T bits) HWY_ATTR {

@@ -9,6 +9,7 @@ namespace {
 
 // A band of the result stays in cache between its copy and its updates.
 constexpr int64_t kBandBytes = 64 << 10;
+constexpr int64_t kSmallBandBytes = 8 << 10;
 
 // Cells that span this much are mostly cache misses, which are worth sharing among threads.
 constexpr int64_t kUncachedBytes = 384 << 10;
@@ -58,10 +59,16 @@ void put_bands(const Context& context, const Scatter& scatter) {
   const PlaceWalk walk(places, scatter.indices, scatter.values,
                        row_places * (small ? rows : std::max<int64_t>(most_rows, 1)));
 
-  const int64_t bands = ceil_div(rows, walk.band_extent());
-  const int64_t band_tiles = walk.tiles() / bands;
-  const int64_t band_cells = walk.band_extent() * row_cells;
-  const int64_t work = walk.band_extent() * row_places +
+  // The walk's own bands may be so small that they are better taken several at a time.
+  const int64_t walk_bands = ceil_div(rows, walk.band_extent());
+  const int64_t joined = std::clamp<int64_t>(
+      kSmallBandBytes / (walk.band_extent() * row_cells * scatter.arithmetic.bytes), 1,
+      std::max<int64_t>(walk_bands / (8 * context.threads()), 1));
+  const int64_t band_rows = joined * walk.band_extent();
+  const int64_t bands = ceil_div(rows, band_rows);
+  const int64_t band_tiles = walk.tiles() / walk_bands * joined;
+  const int64_t band_cells = band_rows * row_cells;
+  const int64_t work = band_rows * row_places +
                        (touches_all ? band_cells / (kCellsPerThread / kPlacesPerThread) : 0);
   const int64_t grain = kPlacesPerThread / work;
   const bool staged = needs_sums(scatter);
@@ -77,7 +84,8 @@ void put_bands(const Context& context, const Scatter& scatter) {
                  : Sums(scatter, scatter.y.data, nullptr, 0),
           [&](const auto& body) { body(first, last); },
           [&](bool read_values, Visit visit) {
-            walk.run(band * band_tiles, (band + 1) * band_tiles, {read_values}, visit);
+            walk.run(band * band_tiles, std::min((band + 1) * band_tiles, walk.tiles()),
+                     {read_values}, visit);
           });
     }
   });

@@ -93,6 +93,26 @@ TEST_F(TopK, ManyShortLinesAndLinesSideBySide) {
                     {{3, 20, 100}, 1, 20}});
 }
 
+// The best two of some lines differ only in their last bit, with the better one later. From line
+// `crowded` on, that holds for all.
+TEST_F(TopK, TheLastBitDecidesInAnyShareOfTheLines) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+    const double last_bit = dtype == DType::kFloat32 ? 0x1p-20 : 0x1p-49;
+    for (const int64_t crowded : {0, 150, 203}) {
+      Rng rng(3);
+      const Tensor x = generate({203, 40}, dtype, [&](int64_t i) {
+        const bool close = i / 40 % 9 == 0 || i / 40 >= crowded;
+        if (close && (i % 40 == 5 || i % 40 == 31)) return i % 40 == 5 ? 8 : 8 + last_bit;
+        return i % 40 == 0 || i % 40 == 39 ? 9.0 + static_cast<double>(i % 40) : rng.normal();
+      });
+      for (const int64_t k : {3, 4, 7}) {
+        check_output("top_k", {{"x", x}, {"k", k}}, {});
+        check_output("top_k", {{"x", transpose(x).contiguous()}, {"k", k}, {"axis", 0}}, {});
+      }
+    }
+  }
+}
+
 TEST_F(TopK, FewLongLinesSharedAmongThreads) {
   check_geometries(
       {{{120'001}, 0, 50}, {{30'011}, 0, 30'011}, {{50'003, 2}, 0, 7}, {{9001, 17}, 0, 2}});
