@@ -29,6 +29,7 @@ constexpr int64_t kWordsApart = 256;
 
 constexpr int64_t kIdsAtOnce = 512;
 constexpr int64_t kIdsPerThread = 4096;
+constexpr int64_t kBandedBytes = 256 << 10;
 constexpr int64_t kBlockCells = 64;
 constexpr int64_t kBlocksPerThread = 256;
 
@@ -62,10 +63,15 @@ class Tally {
         aside_(context.scratch<A>(ids / kSegmentChunk * width)),
         aside_ids_(context.scratch<int64_t>(ids / kSegmentChunk)) {}
 
-  // Ids [first, last), of which only some name its rows unless it has `all`.
-  template <class T, class I>
+  // Ids [first, last), of which only some name its rows unless it has `all`. The narrowest rows
+  // have loops of their own.
+  template <class T, int kWidth = 1, class I>
   HWY_FLATTEN void add(const I* ids, const Rows source, int64_t first, int64_t last,
                        bool all) const {
+    if constexpr (kWidth <= 4) {
+      if (width_ != kWidth) return add<T, kWidth + 1>(ids, source, first, last, all);
+    }
+    const int64_t width = kWidth <= 4 ? kWidth : width_;
     const Tally own = *this;  // A store of a byte could seem to change the members.
     const hn::ScalableTag<A> d;
     std::fill_n(sums_, height_ * width_, A{0});
@@ -73,8 +79,8 @@ class Tally {
     int64_t set_aside = 0;
     const auto take = [&](int64_t i) HWY_ATTR {
       const int64_t id = ids[i] - own.origin_;
-      A* row = own.sums_ + id * own.width_;
-      add_row(d, static_cast<const T*>(source.data) + i * source.stride, own.width_, row);
+      A* row = own.sums_ + id * width;
+      add_row(d, static_cast<const T*>(source.data) + i * source.stride, width, row);
       if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
         std::copy_n(row, width_, aside_ + set_aside * width_);
         std::fill_n(row, width_, A{0});
@@ -133,7 +139,8 @@ void tally_as(const Context& context, IndexSpan ids, const Rows& source, const M
   A* first_sums =
       kIsHalf<T> ? context.scratch<A>(cells + kWordsApart) : static_cast<A*>(table.data);
   // One chunk is shared among threads by bands of rows, which changes no sum.
-  const int64_t bands = chunks == 1 ? context.parts(ids.size(), kIdsPerThread) : 1;
+  const bool large = cells * int64_t{sizeof(A)} >= kBandedBytes || ids.size() >= 8 * kIdsPerThread;
+  const int64_t bands = chunks == 1 && large ? context.parts(ids.size(), kIdsPerThread) : 1;
   auto* tallies = context.scratch<Tally<A>>(chunks * bands);
   for (int64_t i = 0; i < chunks * bands; ++i) {
     const int64_t band = i % bands;

@@ -9,9 +9,9 @@
 namespace oploom::kernels::take_along_axis {
 namespace {
 
-// Shorter runs are better taken many to a tile.
-constexpr int64_t kShortestLine = 8;
-constexpr int64_t kFewestColumns = 24;
+// Shorter runs, and slabs with fewer places, are better taken many to a tile.
+constexpr int64_t kShortestRun = 4;
+constexpr int64_t kSmallestSlab = 48;
 
 // A strip of columns should fit the first-level cache, and must fit the second.
 constexpr int64_t kStripBytes = 32 << 10;
@@ -49,7 +49,7 @@ bool take_lines(const Context& context, const Take& take) {
   const AlongAxis& places = take.places;
   const int64_t count = places.count();
   if (places.axis > 1 || places.axis + 1 != places.shape.size() || places.step != 1 ||
-      places.index_strides.back() != 1 || (count < kShortestLine && places.size() > kNarrowStrip)) {
+      places.index_strides.back() != 1 || (count < kShortestRun && places.size() > kNarrowStrip)) {
     return false;
   }
   const RunTaker taker = line_taker(take);
@@ -80,9 +80,9 @@ bool take_columns(const Context& context, const Take& take) {
   const int64_t column_bytes = std::max<int64_t>(places.length, 1) * bytes;
   const bool dense = kCellsPerPlace * count >= places.length;
   const bool strided = places.arr_strides.back() != 1;
-  if (places.axis > 1 || places.axis + 2 != places.shape.size() || columns < kFewestColumns ||
-      (strided && !dense) || places.index_strides.back() != 1 ||
-      column_bytes * kNarrowStrip > kLargestStripBytes) {
+  if (places.axis > 1 || places.axis + 2 != places.shape.size() || columns < kShortestRun ||
+      count * columns < kSmallestSlab || (strided && !dense) || places.index_strides.back() != 1 ||
+      ((strided || columns > kNarrowStrip) && column_bytes * kNarrowStrip > kLargestStripBytes)) {
     return false;
   }
 

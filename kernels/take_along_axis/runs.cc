@@ -35,15 +35,21 @@ HWY_INLINE bool take_some(const T* cells, uint64_t length, int64_t step, const I
   return true;
 }
 
-template <bool kColumns, class T, class I>
+// Eight elements at a time, and then the rest in ever smaller pieces.
+template <bool kColumns, int kSize = 8, class T, class I>
 HWY_INLINE bool take_run(const T* cells, uint64_t length, int64_t step, const I* indices,
                          int64_t count, T* y) {
   // The pointers move, so that each element's offsets from them are constants.
-  for (; count >= 8; count -= 8, cells += kColumns ? 8 : 0, indices += 8, y += 8) {
-    if (!take_some<8, kColumns>(cells, length, step, indices, y)) return false;
+  while (count >= kSize) {
+    if (!take_some<kSize, kColumns>(cells, length, step, indices, y)) return false;
+    cells += kColumns ? kSize : 0;
+    indices += kSize;
+    y += kSize;
+    count -= kSize;
+    if (kSize < 8) break;
   }
-  for (; count > 0; --count, cells += kColumns ? 1 : 0, ++indices, ++y) {
-    if (!take_some<1, kColumns>(cells, length, step, indices, y)) return false;
+  if constexpr (kSize > 1) {
+    return count == 0 || take_run<kColumns, kSize / 2>(cells, length, step, indices, count, y);
   }
   return true;
 }

@@ -47,7 +47,7 @@ TEST(EmbeddingGradient, LeavesThePaddingOutAtAnySize) {
 
 TEST(EmbeddingGradient, OfASmallTableOfNarrowRowsIsTheReferences) {
   Rng rng(0);
-  for (const int64_t width : {0, 3, 8, 13, 16, 23, 31}) {
+  for (const int64_t width : {0, 1, 2, 3, 4, 8, 13, 16, 23, 31}) {
     for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
       for (const int64_t count : {3001, 17'001}) {
         // Half of the ids crowd into three rows.

@@ -102,6 +102,15 @@ void check_takes(const Dims& shape, int axis, const Dims& index_shape, bool broa
 TEST_F(Indexing, TakesStripsOfColumns) { check_takes({2, 70, 330}, 1, {2, 23, 301}, false); }
 TEST_F(Indexing, TakesPackedStripsOfColumns) { check_takes({140, 512}, 0, {71, 512}); }
 TEST_F(Indexing, TakesPackedStripsOfALargeTable) { check_takes({900, 1210}, 0, {451, 1210}); }
+
+TEST_F(Indexing, TakesShortRuns) {
+  for (const int64_t size : {4, 7, 10, 13}) {
+    check_takes({701, 70}, 1, {701, size});
+    check_takes({3, 70, size}, 1, {3, 401, size});
+  }
+  check_takes({20001, 5}, 0, {3001, 5});
+}
+
 TEST_F(Indexing, TakesOneSlice) {
   for (const int axis : {0, 1, 2}) check_takes({50, 3, 7}, axis, {1, 1, 1});
 }
