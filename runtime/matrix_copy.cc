@@ -290,6 +290,13 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
     std::swap(rows, columns);
   };
   if (std::abs(target.row) < std::abs(target.column)) flip();
+  // Rows that run backwards are transposed from the last.
+  if (source.row == -1) {
+    from -= rows - 1;
+    to += (rows - 1) * target.row;
+    source.row = 1;
+    target.row = -target.row;
+  }
   const bool fills_vectors = source.column == 0 && columns >= int64_t{HWY_LANES(T)};
   if (source.row == 1 && source.column != 1 && !fills_vectors && target.column == 1) {
     constexpr int64_t kLanes = HWY_LANES(T);
@@ -308,6 +315,11 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
     }
   }
   if (columns < (source.column == 1 || fills_vectors ? 4 : 16) && rows > columns) flip();
+  // Rows that took turns at columns which evict each other would fetch them again and again.
+  if (rows >= 16 && std::abs(source.row) < std::abs(source.column) &&
+      lines_collide(source.column, sizeof(T)) && !lines_collide(target.row, sizeof(T))) {
+    flip();
+  }
   // Where rows share cache lines, they take turns over a span that stays in cache.
   const bool interleaved = rows > 1 && (std::abs(source.row) < std::abs(source.column) ||
                                         std::abs(target.row) < std::abs(target.column));

@@ -46,8 +46,16 @@ void check_transpositions() {
     for (const DType dtype : {DType::kInt8, DType::kInt16, DType::kFloat32, DType::kInt64}) {
       const Tensor all = counting({shape.product()}, dtype);
       const int64_t step = shape[0];
-      for (const Tensor& from : {all.as_strided(shape, strides),
-                                 all.as_strided({all.size() / step}, {step}, step - 1)}) {
+      Dims backwards = strides;
+      backwards[0] = -1;
+      Dims halved = shape;
+      Dims stepped = strides;
+      halved[0] /= 2;
+      stepped[0] = 2;
+      for (const Tensor& from :
+           {all.as_strided(shape, strides), all.as_strided(shape, backwards, step - 1),
+            all.as_strided(halved, stepped),
+            all.as_strided({all.size() / step}, {step}, step - 1)}) {
         const Tensor copy = from.contiguous();
         visit_dtype(dtype, [&]<class T>(T) {
           const View<const T> view = from.view().as<const T>();
