@@ -46,9 +46,10 @@ class PackedRows {
         return total_integers(x.data, size, totals);
       }
     }
-    // Integers need no settling, and four lanes of them pay only in long lines.
-    const int64_t long_size =
-        !kIsFloat<T> && kLanes < 8 && p.inner == 1 ? 256 : kSettleEvery * packed_;
+    // With small vectors, settling and shuffles pay only in longer lines.
+    const int64_t long_size = p.inner > 1 || sizeof(V) == 64 ? kSettleEvery * packed_
+                              : kIsFloat<T>                  ? 128
+                                                             : 256;
     if (base != nullptr || totals != nullptr || size >= long_size) {
       return scan_packed<true>(p, x, y, slabs, size, base, totals);
     }
@@ -149,22 +150,28 @@ class PackedRows {
   }
 
   // Slabs of a few vectors each are batched with one another.
-  HWY_NOINLINE V scan_few_vectors(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
-                                  int64_t size) const {
+  HWY_NOINLINE HWY_FLATTEN V scan_few_vectors(const Problem& p, Block<const In> x, Block<T> y,
+                                              int64_t slabs, int64_t size) const {
     const D d;
     const Shuffles<Sum> shuffles = shuffles_;
     const bool exclusive = p.exclusive;
     const bool reverse = p.reverse;
     const int64_t packed = packed_;
+    // What does not fill a vector comes first, in a whole one whose spare lanes the next overwrites.
+    const int64_t head = packed == kLanes ? size % kLanes : 0;
+    const auto in_head = reverse ? hn::Not(hn::FirstN(d, kLanes - head)) : hn::FirstN(d, head);
     V ends = hn::Zero(d);
     const auto scan = [&]<int kBatch>(Batch<kBatch>, const In* from, T* to) HWY_ATTR {
       V lows[kBatch];
 #pragma GCC unroll 4
       for (V& low : lows) low = hn::Zero(d);
-      const auto step = [&](int64_t i, auto count) HWY_ATTR {
+      const auto step = [&](int64_t i, auto count, bool is_head = false) HWY_ATTR {
         V sums[kBatch];
 #pragma GCC unroll 4
-        for (int j = 0; j < kBatch; ++j) sums[j] = load(d, from + j * x.slab_pitch + i, count);
+        for (int j = 0; j < kBatch; ++j) {
+          sums[j] = load(d, from + j * x.slab_pitch + i, count);
+          if (is_head) sums[j] = hn::IfThenElseZero(in_head, sums[j]);
+        }
         shuffles.prefix(sums);
 #pragma GCC unroll 4
         for (int j = 0; j < kBatch; ++j) {
@@ -173,7 +180,8 @@ class PackedRows {
           lows[j] = hn::Add(lows[j], shuffles.last_row(sums[j]));
         }
       };
-      for (int64_t done = 0; done < size; done += packed) {
+      if (head > 0) step(reverse ? size - kLanes : 0, simd::Whole{}, true);
+      for (int64_t done = head; done < size; done += packed) {
         const int64_t count = std::min(packed, size - done);
         const int64_t i = reverse ? size - done - count : done;
         count == kLanes ? step(i, simd::Whole{}) : step(i, static_cast<size_t>(count));
