@@ -72,7 +72,7 @@ Source source_of(const Context& context, const View<const void>& input, const Di
   const int64_t band_runs = std::max(kCacheLine / source.item_size, kBufferItems / source.run());
   const int64_t longest_share = shape.product() / parts + 2 * kBlockItems;
   source.band_items = std::min(2 * band_runs * source.run(), longest_share);
-  // Bands suit only if no axis is denser than the one along which they have their runs.
+  // A band is transposed by vectors only if its runs start at neighbouring elements.
   const int64_t pitch = source.strides[source.shape.size() - 2];
   const bool densest = near(pitch) && (pitch == 1 || std::ranges::count(source.strides, 1) == 0);
   if (!densest || input.size() < shape.product()) {

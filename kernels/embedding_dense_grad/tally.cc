@@ -27,7 +27,6 @@ namespace simd = kernels::HWY_NAMESPACE;
 // Between threads' sums, or their prefetchers would take each other's lines.
 constexpr int64_t kWordsApart = 256;
 
-constexpr int64_t kIdsAtOnce = 512;
 constexpr int64_t kIdsPerThread = 4096;
 constexpr int64_t kBandedBytes = 256 << 10;
 constexpr int64_t kBlockCells = 64;
@@ -77,23 +76,23 @@ class Tally {
     std::fill_n(sums_, height_ * width_, A{0});
     std::fill_n(terms_, height_, 0);
     int64_t set_aside = 0;
-    const auto take = [&](int64_t i) HWY_ATTR {
-      const int64_t id = ids[i] - own.origin_;
-      A* row = own.sums_ + id * width;
-      add_row(d, static_cast<const T*>(source.data) + i * source.stride, width, row);
-      if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
-        std::copy_n(row, width_, aside_ + set_aside * width_);
-        std::fill_n(row, width_, A{0});
-        aside_ids_[set_aside++] = id;
-      }
-    };
-    for (; all && first < last; ++first) take(first);
-    for (; first < last; first += kIdsAtOnce) {
-      int16_t room[kIdsAtOnce];
-      const Range rows = {origin_, origin_ + height_, 0};
+    for (; first < last; first += kMostListed) {
+      int16_t room[kMostListed];
+      const int64_t count = std::min(kMostListed, last - first);
+      const I* own_ids = ids + first;
+      const T* rows = static_cast<const T*>(source.data) + first * source.stride;
       for (const int64_t i :
-           list_within(ids + first, std::min(kIdsAtOnce, last - first), rows, room))
-        take(first + i);
+           all ? list_all(count)
+               : list_within(own_ids, count, {origin_, origin_ + height_, 0}, room)) {
+        const int64_t id = own_ids[i] - own.origin_;
+        A* row = own.sums_ + id * width;
+        add_row(d, rows + i * source.stride, width, row);
+        if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
+          std::copy_n(row, width_, aside_ + set_aside * width_);
+          std::fill_n(row, width_, A{0});
+          aside_ids_[set_aside++] = id;
+        }
+      }
     }
     take_back(set_aside);
   }

@@ -14,10 +14,16 @@ constexpr int64_t kSmallBandBytes = 8 << 10;
 // Cells that span this much are mostly cache misses, which are worth sharing among threads.
 constexpr int64_t kUncachedBytes = 384 << 10;
 
+// Threads share rows of at least this size, and each own at least this many cells.
 constexpr int64_t kSharedRowBytes = 32;
-
-// Threads that own fewer would keep taking each other's cache lines.
 constexpr int64_t kLeastOwnedCells = 4096;
+
+// Whether to widen every cell, or only those that are hit. That is cheap unless it means dividing,
+// and cheaper still in place of a copy.
+bool widens_all(const Scatter& scatter) {
+  const int64_t cheapness = is_mean(scatter) ? 1 : scatter.arr == scatter.y.data ? 2 : 4;
+  return scatter.places.size() >= scatter.y.size() / (cheapness * kSparseCells);
+}
 
 using Visit = FunctionRef<void(const PlaceTile&)>;
 
@@ -178,9 +184,10 @@ void put_narrow_rows(const Context& context, const Scatter& scatter) {
   const SumStore store(context, scatter, staged ? 1 : 0, cells, false);
   const Sums sums = staged ? store.set(scatter, 0) : Sums(scatter, scatter.y.data, nullptr, 0);
   const PlaceWalk walk(row_places(places), scatter.indices, scatter.values);
-  const int64_t grain = shared ? std::max<int64_t>(kLeastOwnedCells / places.step, 1) : cells;
-  context.parallel_for(cells / places.step, grain, [&](Range rows) {
-    const Range own = {rows.begin * places.step, rows.end * places.step, rows.part};
+  const int64_t pitch = places.length > 1 ? places.step : cells;  // One row may have any stride.
+  const int64_t grain = shared ? std::max<int64_t>(kLeastOwnedCells / pitch, 1) : cells;
+  context.parallel_for(cells / pitch, grain, [&](Range rows) {
+    const Range own = {rows.begin * pitch, rows.end * pitch, rows.part};
     staged ? sums.open(own.begin, own.end) : scatter.copy(own.begin, own.end);
     walk.run(0, walk.tiles(), {}, [&](const PlaceTile& tile) { sums.take_rows(tile, width, own); });
     if (staged) sums.close(own.begin, own.end);

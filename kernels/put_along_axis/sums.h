@@ -1,10 +1,6 @@
 // The accumulators of a put that goes one value at a time.
 #pragma once
 
-#include <array>
-#include <numeric>
-#include <span>
-
 #include "kernels/common/convert.h"
 #include "kernels/common/list_within.h"
 #include "kernels/common/place_walk.h"
@@ -94,11 +90,7 @@ class Sums {
   // The same for a tile of narrow rows, whose values follow each other. It leaves out those that do
   // not go to `cells`.
   void take_rows(const PlaceTile& tile, int64_t width, Range cells) const {
-    static constexpr auto kAll = [] {
-      std::array<int16_t, kPlacesPerTile> all{};
-      std::iota(all.begin(), all.end(), 0);
-      return all;
-    }();
+    static_assert(kPlacesPerTile <= kMostListed);
     const bool widen = arithmetic_.dtype != y_.dtype;
     const int64_t step = widen ? kPlacesPerTile / width : tile.size;
     for (int64_t first = 0; first < tile.size; first += step) {
@@ -108,9 +100,9 @@ class Sums {
       const void* values =
           element_at(scatter_.values.data, tile.value_origin + first * width, size_of(y_.dtype));
       if (widen) convert_run(values, y_.dtype, wide, arithmetic_.dtype, count * width);
-      std::span<const int16_t> rows(kAll.data(), count);
-      if (cells.end - cells.begin < y_.size())
-        rows = list_within(tile.cells + first, count, cells, kept);
+      const auto rows = cells.end - cells.begin < y_.size()
+                            ? list_within(tile.cells + first, count, cells, kept)
+                            : list_all(count);
       arithmetic_.scatter_rows(sum_at(tile.cell_origin), tile.cells + first, widen ? wide : values,
                                rows, width);
     }
@@ -181,13 +173,6 @@ inline bool needs_sums(const Scatter& scatter) {
 // With more cells than this for each place, they count as sparsely hit.
 inline constexpr int64_t kSparseCells = 8;
 
-// Whether to widen every cell, or only those that are hit. That is cheap unless it means dividing,
-// and cheaper still in place of a copy.
-inline bool widens_all(const Scatter& scatter) {
-  const int64_t cheapness = is_mean(scatter) ? 1 : scatter.arr == scatter.y.data ? 2 : 4;
-  return scatter.places.size() >= scatter.y.size() / (cheapness * kSparseCells);
-}
-
 // Whether rows of `width` repay grouping. That takes wider ones if most cells get only a few values.
 inline bool repays_grouping(const Scatter& scatter, int64_t width) {
   const int64_t bytes = width * scatter.arithmetic.bytes;
@@ -208,9 +193,11 @@ inline int64_t narrow_row_width(const Scatter& scatter) {
              : 0;
 }
 
-// Whether to put such rows straight into accumulators for all the cells.
+// Whether to put such rows straight into accumulators for all the cells. Grouping rounds differently,
+// so this must not depend on whether the call is in place.
 inline bool puts_narrow_rows(const Scatter& scatter) {
-  return narrow_row_width(scatter) > 0 && (!needs_sums(scatter) || widens_all(scatter));
+  const bool dense = scatter.places.size() >= scatter.y.size() / (2 * kSparseCells);
+  return narrow_row_width(scatter) > 0 && (dense || !needs_sums(scatter));
 }
 
 }  // namespace oploom::kernels::put_along_axis

@@ -176,6 +176,14 @@ TEST_F(Indexing, PutsNarrowRowsWhole) {
   }
 }
 
+TEST_F(Indexing, PutsIntoTheOnlyRowWhateverItsStride) {
+  for (const int64_t stride : {0, 1, 3, 100}) {
+    const Tensor row = zeros({3}).as_strided({1, 3}, {stride, 1});
+    put_along_axis_(row, zeros({50, 1}, DType::kInt64), full({50, 3}, 2), 0, "add");
+    EXPECT_EQ(row.to_vector<float>(), std::vector<float>(3, 100));
+  }
+}
+
 TEST_F(Indexing, PutsRowsOnThreadsThatOwnSomeEach) {
   for (const int64_t width : {8, 27, 100}) {
     for (const char* reduce : {"assign", "add", "amax"}) {
