@@ -76,23 +76,21 @@ class Tally {
     std::fill_n(sums_, height_ * width_, A{0});
     std::fill_n(terms_, height_, 0);
     int64_t set_aside = 0;
-    for (; first < last; first += kMostListed) {
+    const auto take = [&](int64_t i) HWY_ATTR {
+      const int64_t id = ids[i] - own.origin_;
+      A* row = own.sums_ + id * width;
+      add_row(d, static_cast<const T*>(source.data) + i * source.stride, width, row);
+      if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
+        std::copy_n(row, width_, aside_ + set_aside * width_);
+        std::fill_n(row, width_, A{0});
+        aside_ids_[set_aside++] = id;
+      }
+    };
+    for (; all && first < last; ++first) take(first);
+    for (const Range rows = {origin_, origin_ + height_, 0}; first < last; first += kMostListed) {
       int16_t room[kMostListed];
       const int64_t count = std::min(kMostListed, last - first);
-      const I* own_ids = ids + first;
-      const T* rows = static_cast<const T*>(source.data) + first * source.stride;
-      for (const int64_t i :
-           all ? list_all(count)
-               : list_within(own_ids, count, {origin_, origin_ + height_, 0}, room)) {
-        const int64_t id = own_ids[i] - own.origin_;
-        A* row = own.sums_ + id * width;
-        add_row(d, rows + i * source.stride, width, row);
-        if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
-          std::copy_n(row, width_, aside_ + set_aside * width_);
-          std::fill_n(row, width_, A{0});
-          aside_ids_[set_aside++] = id;
-        }
-      }
+      for (const int64_t i : list_within(ids + first, count, rows, room)) take(first + i);
     }
     take_back(set_aside);
   }
@@ -137,9 +135,12 @@ void tally_as(const Context& context, IndexSpan ids, const Rows& source, const M
   const int64_t cells = table.count * table.width;
   A* first_sums =
       kIsHalf<T> ? context.scratch<A>(cells + kWordsApart) : static_cast<A*>(table.data);
-  // One chunk is shared among threads by bands of rows, which changes no sum.
-  const bool large = cells * int64_t{sizeof(A)} >= kBandedBytes || ids.size() >= 8 * kIdsPerThread;
-  const int64_t bands = chunks == 1 && large ? context.parts(ids.size(), kIdsPerThread) : 1;
+  // One large chunk is shared among threads by bands of rows, which changes no sum. A lone thread
+  // then runs their loop too, as the other might keep another NaN.
+  const bool banded =
+      chunks == 1 && ids.size() >= 2 * kIdsPerThread &&
+      (cells * int64_t{sizeof(A)} >= kBandedBytes || ids.size() >= 8 * kIdsPerThread);
+  const int64_t bands = banded ? context.parts(ids.size(), kIdsPerThread) : 1;
   auto* tallies = context.scratch<Tally<A>>(chunks * bands);
   for (int64_t i = 0; i < chunks * bands; ++i) {
     const int64_t band = i % bands;
@@ -152,7 +153,7 @@ void tally_as(const Context& context, IndexSpan ids, const Rows& source, const M
       const int64_t chunk = i / bands;
       ids.visit([&](const auto* data) HWY_ATTR {
         tallies[i].template add<T>(data, source, ids.size() * chunk / chunks,
-                                   ids.size() * (chunk + 1) / chunks, bands == 1);
+                                   ids.size() * (chunk + 1) / chunks, !banded);
       });
     }
   });
