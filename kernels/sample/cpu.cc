@@ -18,6 +18,9 @@ namespace {
 
 constexpr int64_t kBlocksPerThread = 48;
 
+// Its exponential is just above the smallest normal float.
+constexpr float kLightestExponent = -87;
+
 int64_t blocks_in(int64_t size) { return ceil_div(size, kBlock); }
 
 // Shares the blocks of `size` logits among the threads of `team`, if there is one.
@@ -154,12 +157,13 @@ class RowSampler {
         selecting_(context.scratch<std::byte>(selecting_bytes)),
         best_(context.scratch<float>(most_kept)),
         best_ids_(context.scratch<int64_t>(most_kept)),
-        listed_(context.scratch<float>(Search::longest_list(most_kept) + kSummitsPerBlock)),
-        places_(context.scratch<int32_t>(Search::longest_list(most_kept) + kSummitsPerBlock)),
-        tops_(context.scratch<float>(blocks_in(size))),
-        masses_(context.scratch<float>(blocks_in(size))),
-        peaks_(context.scratch<float>(blocks_in(size) * kPeaksPerBlock)),
-        summits_(context.scratch<float>(blocks_in(size) * kSummitsPerBlock)),
+        list_{0, context.scratch<float>(Search::longest_list(most_kept)),
+              context.scratch<int32_t>(Search::longest_list(most_kept)),
+              context.scratch<int32_t>(Search::longest_list(most_kept) + kPeaksPerBlock)},
+        found_{context.scratch<float>(blocks_in(size)), context.scratch<float>(blocks_in(size)),
+               context.scratch<float>(blocks_in(size)),
+               context.scratch<float>(blocks_in(size) * kPeaksPerBlock),
+               context.scratch<float>(blocks_in(size) * kSummitsPerBlock)},
         floats_(context.scratch<float>(size)) {}
 
   void sample(Logits logits, const RowSettings& settings, const Context* team, int64_t& id,
@@ -182,22 +186,20 @@ class RowSampler {
     const float top = logits[best_ids_[0]];
     if (top == -INFINITY) return;
 
-    // Each block was weighed under its own top.
-    weigh({tops_, DType::kFloat32}, blocks_in(size_), {top, 1}, tops_);
-    for (int64_t block = 0; block < blocks_in(size_); ++block) masses_[block] *= tops_[block];
-    Candidates unfiltered(logits, size_, {top, 1}, masses_, team);
+    weigh_blocks_under(top);
+    Candidates unfiltered(logits, size_, {top, 1}, found_.masses, team);
     // Leaving out the best token's 1 keeps a log-probability near 0 accurate.
     const double log_total = std::log1p(unfiltered.total_without(best_ids_[0]));
     const Weighing tempered{top, settings.sharpness};
     if (const int64_t k = settings.top_k; k < size_) {
       hwy::VQSort(best_ids_, k, hwy::SortAscending());
       for (int64_t i = 0; i < k; ++i) best_[i] = logits[best_ids_[i]];
-      Candidates best({best_, DType::kFloat32}, k, tempered, masses_, team);
+      Candidates best({best_, DType::kFloat32}, k, tempered, found_.masses, team);
       id = best_ids_[best.weighed().draw(settings)];
     } else if (settings.sharpness == 1) {
       id = unfiltered.draw(settings);
     } else {
-      id = Candidates(logits, size_, tempered, masses_, team).weighed().draw(settings);
+      id = Candidates(logits, size_, tempered, found_.masses, team).weighed().draw(settings);
     }
     logprob = static_cast<float>(logits[id] - top - log_total);
   }
@@ -208,36 +210,49 @@ class RowSampler {
     share_blocks(team, size_, [&](Range blocks) {
       const int64_t first = blocks.begin;
       survey(logits + first * kBlock, std::min(blocks.end * kBlock, size_) - first * kBlock,
-             {tops_ + first, masses_ + first, peaks_ + first * kPeaksPerBlock,
-              summits_ + first * kSummitsPerBlock});
+             found_.from(first));
     });
-    return std::none_of(masses_, masses_ + blocks_in(size_), [](float m) { return std::isnan(m); });
+    return std::none_of(found_.masses, found_.masses + blocks_in(size_),
+                        [](float mass) { return std::isnan(mass); });
+  }
+
+  // A block keeps some mass only if one of its tokens has weight, as a draw must find one.
+  void weigh_blocks_under(float top) {
+    float origin = NAN;
+    double scale = 0;
+    for (int64_t block = 0; block < blocks_in(size_); ++block) {
+      if (found_.tops[block] - top < kLightestExponent) {
+        found_.masses[block] = 0;
+        continue;
+      }
+      if (found_.origins[block] != origin) {
+        origin = found_.origins[block];
+        scale = std::exp(double{origin} - top);
+      }
+      found_.masses[block] = static_cast<float>(found_.masses[block] * scale);
+    }
   }
 
   // Fills `best_ids_`, best first.
   void find_best(Logits logits, const Search& search) {
-    const int64_t most = search.in_list.length;
+    list_.most = search.in_list.length;
     int64_t count = -1;
     if (search.by_peaks) {
-      select(search.in_summits, summits_, best_, best_ids_, selecting_);
-      count = list_reaching(logits, size_, peaks_, best_[search.k - 1], most, listed_, places_);
+      select(search.in_summits, found_.summits, best_, best_ids_, selecting_);
+      count = list_reaching(logits, size_, found_, best_[search.k - 1], list_);
     }
     if (count < 0) return select(search.in_row, logits.data, best_, best_ids_, selecting_);
-    std::fill(listed_ + count, listed_ + most, -INFINITY);
-    select(search.in_list, listed_, best_, best_ids_, selecting_);
-    for (int64_t i = 0; i < search.k; ++i) best_ids_[i] = places_[best_ids_[i]];
+    std::fill(list_.logits + count, list_.logits + list_.most, -INFINITY);
+    select(search.in_list, list_.logits, best_, best_ids_, selecting_);
+    for (int64_t i = 0; i < search.k; ++i) best_ids_[i] = list_.places[best_ids_[i]];
   }
 
   int64_t size_;
   std::byte* selecting_;
   float* best_;
   int64_t* best_ids_;
-  float* listed_;
-  int32_t* places_;
-  float* tops_;
-  float* masses_;
-  float* peaks_;
-  float* summits_;
+  Shortlist list_;
+  Survey found_;
   float* floats_;
 };
 

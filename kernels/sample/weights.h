@@ -41,18 +41,30 @@ inline constexpr int64_t kSummitsPerBlock = 16;
 
 // For each block, of which the last may be short.
 struct Survey {
-  float* tops;    // The largest logit, or the lowest finite float.
-  float* masses;  // The sum of the weights under that top. NaN if a logit is NaN or +inf.
+  float* tops;     // The largest logit.
+  float* origins;  // A round number near the top, unless that is -inf.
+  float* masses;   // The sum of exp(logit - origin). NaN if a logit is NaN or +inf.
   float* peaks;
   float* summits;
+
+  Survey from(int64_t block) const {
+    return {tops + block, origins + block, masses + block, peaks + block * kPeaksPerBlock,
+            summits + block * kSummitsPerBlock};
+  }
 };
 
-// `count` is above 0.
 void survey(Logits logits, int64_t count, const Survey& found);
 
-// Lists the logits that reach `floor` and their places, in order. Returns how many there are, or -1
-// if that is more than `most`. The lists have room for kSummitsPerBlock more.
-int64_t list_reaching(Logits logits, int64_t count, const float* peaks, float floor, int64_t most,
-                      float* listed, int32_t* places);
+// Room for `most` logits and their places.
+struct Shortlist {
+  int64_t most;
+  float* logits;
+  int32_t* places;
+  int32_t* stretches;  // Scratch, with room for kPeaksPerBlock more.
+};
+
+// Lists the logits that reach `floor`, in order. Returns how many there are, or -1 if they do not fit.
+int64_t list_reaching(Logits logits, int64_t count, const Survey& found, float floor,
+                      const Shortlist& list);
 
 }  // namespace oploom::kernels::sample

@@ -111,6 +111,23 @@ def test_logprobs_hold_when_parts_of_a_long_row_lie_far_apart():
     np.testing.assert_allclose(logprobs, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("shift", [-3e38, -1e9, -180, -100, -51, -45, 76.7, 79, 205, 1e5, 3e38])
+def test_logprobs_hold_at_any_height(shift):
+    logits = normal(40_003, "float32") + np.float32(shift)
+    logits[:3000] = -3.4e38
+    ids, logprobs = ol.sample(repeated(logits, 8), seed=0)
+    expected = torch.tensor(logits).double().log_softmax(-1).numpy()[ids]
+    np.testing.assert_allclose(logprobs, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("best", [-20, 40, 79, 90, 130])
+def test_a_logprob_near_zero_counts_blocks_far_below_the_best(best):
+    logits = normal(9000, "float32") + np.float32(best - 60)
+    logits[5000] = best
+    rest = np.exp(np.delete(logits, 5000).astype("float64") - best).sum()
+    np.testing.assert_allclose(ol.sample(logits[None], seed=0).logprobs, [-rest], rtol=1e-5)
+
+
 def test_a_row_with_its_own_seed_draws_the_same_alone():
     logits = normal((40, 700), "float32")
     rows = np.arange(40)
@@ -124,8 +141,9 @@ def test_a_row_with_its_own_seed_draws_the_same_alone():
 
 
 @pytest.mark.parametrize("filters", FILTERS, ids=str)
-def test_a_long_row_draws_the_same_when_threads_share_it(filters):
-    logits = normal((5, 130_000), "bfloat16")
+@pytest.mark.parametrize("shift", [0, 76.7])
+def test_a_long_row_draws_the_same_when_threads_share_it(filters, shift):
+    logits = (normal((5, 130_000)) + shift).astype("bfloat16")
     batch = ol.sample(logits, seed=np.arange(5), **filters)
     for row in range(5):
         for alone, batched in zip(
