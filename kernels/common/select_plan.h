@@ -44,6 +44,7 @@ struct RowPlan {
     const int64_t key = key_size(s.dtype);
     groups = round_up(2 * s.k, 16);
     sort_all = s.length <= groups || s.length > kLongestFilteredLine;
+    sparse = s.length >= 16 * s.k;
     crowded = 3 * s.k + 40;
     if (!sort_all && s.length >= 192 * s.k) {
       // Balances the work on the blocks' maxima against reading about k blocks again.
@@ -75,6 +76,7 @@ struct RowPlan {
   }
 
   bool sort_all;      // Whether k is too large a share of the line for filtering to pay.
+  bool sparse;        // Whether few elements will reach the threshold.
   int64_t groups;     // How many maxima the first threshold is chosen from.
   int64_t block = 0;  // Elements that one vector of maxima stands for; 0 if none is skipped.
   int64_t crowded;    // How many candidates call for a higher threshold.

@@ -128,6 +128,7 @@ class RowSelector {
   using D = Reader::D;
   using V = Reader::V;
   static constexpr int64_t kLanes = Reader::kLanes;
+  static constexpr int64_t kWord = 64;
 
   static Key* candidates_at(std::byte* room) {
     const uintptr_t gap = -reinterpret_cast<uintptr_t>(room) % RowPlan::kCandidateAlignment;
@@ -291,17 +292,25 @@ class RowSelector {
     const int64_t upcoming = plan_.block > 0 ? 0 : upcoming_;
     int64_t count = count_;
     V threshold = hn::Set(D(), threshold_);
+    const auto make_room = [&](int64_t coming) HWY_ATTR {
+      if (HWY_UNLIKELY(count >= crowded)) {
+        count = tighten(count);
+        threshold = hn::Set(D(), threshold_);
+      }
+      prefetch_lines(row + i, upcoming, coming * sizeof(Bits));
+    };
+    // Only AVX-512 compresses a vector quickly.
+    for (; HWY_TARGET > HWY_AVX3 && plan_.sparse && i + kWord <= end; i += kWord) {
+      make_room(kWord);
+      count += append_few(reader, row, i, threshold, keys + count, places + count);
+    }
     V place = hn::Iota(D(), static_cast<Key>(i));
     const auto offer = [&](V key) HWY_ATTR {
       count += append(key, place, hn::Ge(key, threshold), keys + count, places + count);
       place = hn::Add(place, hn::Set(D(), kLanes));
     };
     for (; i + 4 * kLanes <= end; i += 4 * kLanes) {
-      if (HWY_UNLIKELY(count >= crowded)) {
-        count = tighten(count);
-        threshold = hn::Set(D(), threshold_);
-      }
-      prefetch_lines(row + i, upcoming, 4 * kLanes * sizeof(Bits));
+      make_room(4 * kLanes);
       // Loads go first, as a CPU may hold a load back until it knows where earlier stores go.
       const V four[] = {reader.keys(row + i), reader.keys(row + i + kLanes),
                         reader.keys(row + i + 2 * kLanes), reader.keys(row + i + 3 * kLanes)};
@@ -315,6 +324,31 @@ class RowSelector {
       count += append(key, place, keep, keys + count, places + count);
     }
     count_ = count;
+  }
+
+  // Finds those of kWord elements from `first` on as bits, and takes four at a time, there or not, so
+  // that the loop seldom repeats.
+  static HWY_INLINE int64_t append_few(const Reader& reader, const Bits* row, int64_t first,
+                                       V threshold, Key* keys, Key* places) {
+    HWY_ALIGN Key all[kWord + 1];
+    all[kWord] = 0;
+    uint64_t below = 0;
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < kWord; i += kLanes) {
+      const V key = reader.keys(row + first + i);
+      hn::Store(key, D(), all + i);
+      below |= hn::BitsFromMask(D(), hn::Lt(key, threshold)) << i;
+    }
+    uint64_t bits = ~below;
+    do {
+#pragma GCC unroll 4
+      for (int j = 0; j < 4; ++j, bits &= bits - 1) {
+        const int i = std::countr_zero(bits);
+        *keys++ = all[i];
+        *places++ = static_cast<Key>(first + i);
+      }
+    } while (bits != 0);
+    return std::popcount(~below);
   }
 
   static HWY_INLINE int64_t append(V key, V place, hn::Mask<D> keep, Key* keys, Key* places) {
