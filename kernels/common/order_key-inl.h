@@ -45,6 +45,15 @@ class KeyReader {
         hn::Set(D(), (largest ? 0 : -kUnit) ^ (dtype == DType::kUInt8 ? hwy::LimitsMin<Key>() : 0));
   }
 
+  // Of elements that sit at the top of their lanes.
+  HWY_INLINE V to_keys(V bits) const {
+    // Only floats have a sign bit to turn into two's complement, or a magnitude above infinity.
+    const V lowest = hn::Set(D(), hwy::LimitsMin<Key>());
+    const V number = hn::MaskedSubOr(bits, hn::Lt(bits, negative_below_), lowest, bits);
+    const auto nan = hn::Gt(hn::And(bits, magnitude_), infinity_);
+    return hn::Xor(hn::IfThenElse(nan, hn::Add(infinity_, hn::Set(D(), kUnit)), number), flip_);
+  }
+
   HWY_INLINE V keys(const Bits* from) const { return to_keys(aligned(hn::LoadU(Narrow(), from))); }
 
   // Reads `count` elements only. The other lanes get arbitrary keys.
@@ -162,14 +171,6 @@ class KeyReader {
   template <class W>
   static HWY_INLINE W mirror_negatives(W bits, W mirror) {
     return hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), mirror));
-  }
-
-  HWY_INLINE V to_keys(V bits) const {
-    // Only floats have a sign bit to turn into two's complement, or a magnitude above infinity.
-    const V lowest = hn::Set(D(), hwy::LimitsMin<Key>());
-    const V number = hn::MaskedSubOr(bits, hn::Lt(bits, negative_below_), lowest, bits);
-    const auto nan = hn::Gt(hn::And(bits, magnitude_), infinity_);
-    return hn::Xor(hn::IfThenElse(nan, hn::Add(infinity_, hn::Set(D(), kUnit)), number), flip_);
   }
 
   V magnitude_;  // The bits of a float's magnitude; none for integers.

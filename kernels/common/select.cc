@@ -17,23 +17,23 @@ namespace {
 void select_lines(const Selection& selection, const void* input, void* values, int64_t* indices,
                   std::byte* scratch, const Context* team) {
   visit_size(size_of(selection.dtype), [&]<class Bits>(Bits) {
-    constexpr int64_t kLanes = KeyReader<Bits>::kLanes;
+    constexpr int64_t kTagLanes = HWY_LANES(int32_t);
     const auto* from = static_cast<const Bits*>(input);
     auto* to = static_cast<Bits*>(values);
     Selection rest = selection;
-    if (LanePlan::suits_tags(selection, kLanes)) {
+    if (LanePlan::suits_tags(selection, kTagLanes)) {
       Selection most = selection;
       // The last few lines are not worth a vector.
-      if (most.lines % kLanes < 4) most.lines -= most.lines % kLanes;
-      const int64_t done = select_by_lanes(most, true, from, to, indices, scratch);
+      if (most.lines % kTagLanes < 4) most.lines -= most.lines % kTagLanes;
+      const int64_t done = select_by_lanes<true>(most, from, to, indices, scratch);
       if (done == selection.lines) return;
       rest.lines -= done;
       from += done * rest.input.row;
       to += done * rest.output.row;
       indices += done * rest.output.row;
     }
-    if (LanePlan::suits(rest, kLanes)) {
-      select_by_lanes(rest, false, from, to, indices, scratch);
+    if (LanePlan::suits(rest, KeyReader<Bits>::kLanes)) {
+      select_by_lanes<false>(rest, from, to, indices, scratch);
     } else {
       select_by_rows(rest, from, to, indices, scratch, team);
     }

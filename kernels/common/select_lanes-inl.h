@@ -142,7 +142,9 @@ HWY_NOINLINE void write_lanes(const KeyReader<Bits>& shared_reader, const Key* k
         hn::StoreU(hn::PromoteLowerTo(wide, place), wide, indices + to);
         hn::StoreU(hn::PromoteUpperTo(wide, place), wide, indices + to + kLanes / 2);
       }
-      if (keys != nullptr && reader.store_values(hn::Load(d, keys + at), values + to)) continue;
+      if constexpr (sizeof(Key) >= sizeof(Bits)) {
+        if (keys != nullptr && reader.store_values(hn::Load(d, keys + at), values + to)) continue;
+      }
       const Bits* own = input + line * in.row;
       const int64_t used = std::min(kLanes, lines - line);
 #pragma GCC unroll 4
@@ -153,12 +155,12 @@ HWY_NOINLINE void write_lanes(const KeyReader<Bits>& shared_reader, const Key* k
   }
 }
 
-// Returns how many lines it has done: all, unless `tags` leave too many in doubt.
-template <class Bits>
-int64_t select_by_lanes(const Selection& s, bool tags, const Bits* input, Bits* values,
-                        int64_t* indices, std::byte* scratch) {
-  using Key = KeyReader<Bits>::Key;
-  constexpr int64_t kLanes = KeyReader<Bits>::kLanes;
+// Returns how many lines it has done: all, unless tags leave too many in doubt.
+template <bool kTags, class Bits>
+int64_t select_by_lanes(const Selection& s, const Bits* input, Bits* values, int64_t* indices,
+                        std::byte* scratch) {
+  using Key = std::conditional_t<kTags, TaggedLanes<Bits>, KeyReader<Bits>>::Key;
+  constexpr int64_t kLanes = HWY_LANES(Key);
   const KeyReader<Bits> reader(s.dtype, s.largest);
   const LanePlan plan(s);
   auto* keys = reinterpret_cast<Key*>(scratch + plan.keys);
@@ -170,13 +172,16 @@ int64_t select_by_lanes(const Selection& s, bool tags, const Bits* input, Bits* 
   const MatrixStrides in = s.input;
   const MatrixStrides out = s.output;
 
-  const TaggedLanes<Bits> tagged(reader, s.length, k, keys);
-  const bool whole_keys = !tags || TaggedLanes<Bits>::kExact;
+  const TaggedLanes<Bits> tagged(s, reinterpret_cast<int32_t*>(keys));
+  const bool whole_keys = !kTags || TaggedLanes<Bits>::kExact;
   const auto insert = [&](const LaneRows<Bits>& rows, const Bits* upcoming) HWY_ATTR {
-    if (tags) return tagged.insert(rows, upcoming);
-    if (k == 1) return insert_rows<1>(reader, rows, keys, places, upcoming);
-    if (k == 2) return insert_rows<2>(reader, rows, keys, places, upcoming);
-    insert_rows(reader, rows, k, keys, places, upcoming);
+    if constexpr (kTags) {
+      tagged.insert(rows, upcoming);
+    } else {
+      if (k == 1) return insert_rows<1>(reader, rows, keys, places, upcoming);
+      if (k == 2) return insert_rows<2>(reader, rows, keys, places, upcoming);
+      insert_rows(reader, rows, k, keys, places, upcoming);
+    }
   };
 
   for (int64_t first = 0; first < s.lines; first += plan.strip) {
@@ -194,7 +199,8 @@ int64_t select_by_lanes(const Selection& s, bool tags, const Bits* input, Bits* 
     }
 
     int16_t doubtful[LanePlan::kWidestStrip];
-    const int64_t doubts = tags ? tagged.untag(lines, places, doubtful) : 0;
+    int64_t doubts = 0;
+    if constexpr (kTags) doubts = tagged.untag(lines, places, doubtful);
     if (4 * doubts > lines) return first;
 
     const auto write = [&](int64_t line, int64_t count, Bits* to_values, int64_t* to_indices,

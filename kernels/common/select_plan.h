@@ -111,19 +111,26 @@ struct LanePlan {
     if (s.lines < 4 || s.k > 64 || s.length > kLongestFilteredLine) return false;
     const int64_t filled = std::min(s.lines, lanes);
     // Both plans have a shortcut for the best one, and this plan for the best two as well.
-    const int64_t longest = filled * (s.k == 1 ? 8 : s.k == 2 ? 40 : s.k <= 4 ? 20 : 11);
+    const int64_t longest = std::min<int64_t>(filled * (s.k == 1   ? 8
+                                                        : s.k == 2 ? 56
+                                                        : s.k <= 4 ? 20
+                                                                   : 11),
+                                              640);
     if (s.length <= longest && s.k <= std::min<int64_t>(2 * filled + 8, 32)) return true;
     return s.input.row == 1 && (2 * s.k <= filled || s.length * s.k <= 128 * filled);
   }
 
   // The same for select_tagged-inl.h, which is tried first. Longer lines would often be left in doubt,
-  // and shorter ones of wide floats do not repay looking their values up.
+  // and shorter ones of wide elements do not repay looking their values up.
   static bool suits_tags(const Selection& s, int64_t lanes) {
     const int64_t filled = std::min(s.lines, lanes);
     const int64_t size = size_of(s.dtype);
-    return is_float(s.dtype) && s.lines >= 4 && s.k >= 3 && s.k <= 4 * filled &&
-           s.length >= (size == 2 ? 8 : std::max<int64_t>(2 * s.k, 24)) &&
-           s.length <= std::min<int64_t>(128 * filled / size, 384);
+    if (s.lines < 4 || s.k < 3 || s.k > (filled >= 8 ? 64 : 4 * filled)) return false;
+    if (s.length < (size <= 2 ? 8 : size == 4 ? 20 : 12)) return false;
+    // Lines that lie side by side need no transposing here.
+    if (s.input.row == 1 && s.length <= 3000 * std::min<int64_t>(filled, 8) / (s.k + 16))
+      return true;
+    return s.length <= std::min<int64_t>(filled * (size <= 2 ? 64 : 32), 384);
   }
 
   explicit LanePlan(const Selection& s) {

@@ -90,7 +90,10 @@ TEST_F(TopK, ManyShortLinesAndLinesSideBySide) {
                     {{400, 83}, 0, 4},
                     {{700, 21}, 0, 90},
                     {{30, 50, 3}, 1, 5},
-                    {{3, 20, 100}, 1, 20}});
+                    {{3, 20, 100}, 1, 20},
+                    {{900, 27}, 0, 5},
+                    {{77, 64}, 1, 64},
+                    {{61, 13}, 1, 13}});
 }
 
 // The best two of some lines differ only in their last bit, with the better one later. From line
@@ -108,6 +111,27 @@ TEST_F(TopK, TheLastBitDecidesInAnyShareOfTheLines) {
       for (const int64_t k : {3, 4, 7}) {
         check_output("top_k", {{"x", x}, {"k", k}}, {});
         check_output("top_k", {{"x", transpose(x).contiguous()}, {"k", k}, {"axis", 0}}, {});
+      }
+    }
+  }
+}
+
+// Each fifth line has a few elements around a power of two, or nothing else, with the better ones later.
+TEST_F(TopK, LargeElementsStayApartInShortLines) {
+  for (const DType dtype : {DType::kInt32, DType::kInt64, DType::kFloat64}) {
+    const int top = dtype == DType::kInt32 ? 30 : dtype == DType::kInt64 ? 52 : 200;
+    for (const int power : {24, 25, 26, 30, top}) {
+      for (const double sign : {1, -1}) {
+        Rng rng(power);
+        const Tensor x = generate({90, 40}, dtype, [&](int64_t i) {
+          const double step = power > 52 ? std::ldexp(1, power - 52) : 1;
+          const double large = std::ldexp(sign, power) + step * static_cast<double>(i % 40 - 20);
+          return i / 40 % 10 == 0 || (i / 40 % 10 == 5 && i % 7 == 0) ? large : 1000 * rng.normal();
+        });
+        for (const bool largest : {true, false}) {
+          check_output("top_k", {{"x", x}, {"k", 5}, {"largest", largest}}, {});
+          check_output("top_k", {{"x", x}, {"k", 40}, {"largest", largest}}, {});
+        }
       }
     }
   }
