@@ -1,5 +1,7 @@
 #include "kernels/moe_gate/scores.h"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/moe_gate/scores.cc"
 #include <hwy/foreach_target.h>
@@ -26,32 +28,45 @@ void sigmoid(const float* logits, int64_t size, float* scores) {
   });
 }
 
-// A row's last vector stays in a register, padded with -inf. A short row is only that.
+// A row's last vector is kept apart, padded with -inf, and a short row is only that. Each step waits
+// long for its sum or maximum, so several rows take it in turn.
 template <class D>
 void softmax(D d, const float* logits, int64_t tokens, int64_t experts, float* scores) {
   constexpr int64_t kLanes = hn::MaxLanes(D());
+  constexpr int64_t kTogether = 8;
   const int64_t whole = (experts - 1) / kLanes * kLanes;
   const int64_t rest = experts - whole;
-  for (int64_t token = 0; token < tokens; ++token, logits += experts, scores += experts) {
-    const auto last = rest == kLanes ? hn::LoadU(d, logits + whole)
-                                     : hn::LoadNOr(hn::Neg(hn::Inf(d)), d, logits + whole, rest);
-    auto top = last;
-    for (int64_t i = 0; i < whole; i += kLanes) top = hn::Max(top, hn::LoadU(d, logits + i));
-    top = hn::MaxOfLanes(d, top);
-    const auto last_weights = simd::exp_nonpositive(d, hn::Sub(last, top));
-    auto total = last_weights;
-    for (int64_t i = 0; i < whole; i += kLanes) {
-      const auto weights = simd::exp_nonpositive(d, hn::Sub(hn::LoadU(d, logits + i), top));
-      hn::StoreU(weights, d, scores + i);
-      total = hn::Add(total, weights);
+  for (int64_t first = 0; first < tokens; first += kTogether) {
+    const int64_t rows = std::min(kTogether, tokens - first);
+    hn::Vec<D> lasts[kTogether];
+    hn::Vec<D> tops[kTogether];
+    hn::Vec<D> totals[kTogether];
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* from = logits + (first + row) * experts;
+      auto top = lasts[row] = rest == kLanes
+                                  ? hn::LoadU(d, from + whole)
+                                  : hn::LoadNOr(hn::Neg(hn::Inf(d)), d, from + whole, rest);
+      for (int64_t i = 0; i < whole; i += kLanes) top = hn::Max(top, hn::LoadU(d, from + i));
+      tops[row] = hn::MaxOfLanes(d, top);
     }
-    const auto share = hn::Div(hn::Set(d, 1.0F), hn::SumOfLanes(d, total));
-    for (int64_t i = 0; i < whole; i += kLanes) {
-      hn::StoreU(hn::Mul(hn::LoadU(d, scores + i), share), d, scores + i);
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t at = (first + row) * experts;
+      auto total = lasts[row] = simd::exp_nonpositive(d, hn::Sub(lasts[row], tops[row]));
+      for (int64_t i = at; i < at + whole; i += kLanes) {
+        const auto weights = simd::exp_nonpositive(d, hn::Sub(hn::LoadU(d, logits + i), tops[row]));
+        hn::StoreU(weights, d, scores + i);
+        total = hn::Add(total, weights);
+      }
+      totals[row] = total;
     }
-    const auto last_scores = hn::Mul(last_weights, share);
-    rest == kLanes ? hn::StoreU(last_scores, d, scores + whole)
-                   : hn::StoreN(last_scores, d, scores + whole, rest);
+    for (int64_t row = 0; row < rows; ++row) {
+      float* to = scores + (first + row) * experts;
+      const auto share = hn::Div(hn::Set(d, 1.0F), hn::SumOfLanes(d, totals[row]));
+      for (int64_t i = 0; i < whole; i += kLanes) {
+        hn::StoreU(hn::Mul(hn::LoadU(d, to + i), share), d, to + i);
+      }
+      simd::store_first(d, hn::Mul(lasts[row], share), to + whole, rest);
+    }
   }
 }
 
