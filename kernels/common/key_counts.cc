@@ -15,26 +15,41 @@ HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
 namespace {
 
+using Words = hn::ScalableTag<uint32_t>;
+constexpr int64_t kWordLanes = hn::MaxLanes(Words());
+
+// A vector of keys in any order, with `limit` for those that are negative or above it.
+template <class I>
+HWY_INLINE hn::Vec<Words> clamped(const I* keys, uint32_t limit) {
+  const Words d;
+  const auto* words = reinterpret_cast<const uint32_t*>(keys);
+  auto low = hn::LoadU(d, words);
+  if constexpr (sizeof(I) == 8) {
+    const auto next = hn::LoadU(d, words + kWordLanes);
+    const auto high = hn::InterleaveOdd(d, low, next);
+    low = hn::Or(hn::InterleaveEven(d, low, next), hn::VecFromMask(d, hn::Ne(high, hn::Zero(d))));
+  }
+  return hn::Min(low, hn::Set(d, limit));
+}
+
 // Narrows keys to bytes, and compares a vector of those with each key of the range.
 template <class I>
 HWY_INLINE int64_t compare_keys(const I* keys, int64_t size, uint64_t range, int64_t* counts) {
-  using U = std::make_unsigned_t<I>;
   const hn::ScalableTag<uint8_t> d;
-  const hn::ScalableTag<U> du;
-  const hn::Rebind<uint8_t, decltype(du)> narrow;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   constexpr int64_t kTile = 128 * kLanes;  // No lane can count past 255.
   constexpr uint64_t kAtOnce = 4;
-  if (range > kLanes) return 0;
 
   HWY_ALIGN uint8_t bytes[kTile];
   const int64_t whole = size / kLanes * kLanes;
   for (int64_t first = 0; first < whole; first += kTile) {
     const int64_t tile = std::min(kTile, whole - first);
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < tile; i += hn::MaxLanes(du)) {
-      const auto key = hn::LoadU(du, reinterpret_cast<const U*>(keys) + first + i);
-      hn::StoreU(hn::TruncateTo(narrow, hn::Min(key, hn::Set(du, 255))), narrow, bytes + i);
+    for (int64_t i = 0; i < tile; i += kLanes) {
+      const auto byte = [&](int j)
+                            HWY_ATTR { return clamped(keys + first + i + j * kWordLanes, 255); };
+      const auto four = hn::Or(hn::Or(byte(0), hn::ShiftLeft<8>(byte(1))),
+                               hn::Or(hn::ShiftLeft<16>(byte(2)), hn::ShiftLeft<24>(byte(3))));
+      hn::Store(hn::BitCast(d, four), d, bytes + i);
     }
     for (uint64_t key = 0; key < range; key += kAtOnce) {
       hn::Vec<decltype(d)> seen[kAtOnce] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
@@ -56,13 +71,55 @@ HWY_INLINE int64_t compare_keys(const I* keys, int64_t size, uint64_t range, int
   return whole;
 }
 
-// Counts as many of the part's first keys as vectors can do faster, and returns how many that is.
-int64_t count_in_vectors(IndexSpan keys, Range part, uint64_t range, int64_t* counts) {
+// Finds a tile's counters by vectors, so that little is left to do for each key. Neighbouring keys go
+// to the next of a key's 2^`spread` counters.
+template <class I>
+HWY_INLINE int64_t tally_keys(const I* keys, int64_t size, uint32_t range, int spread,
+                              int64_t* counters) {
+  const Words d;
+  constexpr int64_t kTile = 64;
+  const auto turns = hn::And(hn::Iota(d, 0), hn::Set(d, (1U << spread) - 1));
+  const int64_t whole = size / kTile * kTile;
+  for (int64_t first = 0; first < whole; first += kTile) {
+    HWY_ALIGN uint64_t pairs[kTile / 2];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kTile; i += kWordLanes) {
+      const auto at = hn::Or(hn::ShiftLeftSame(clamped(keys + first + i, range), spread), turns);
+      const hn::Repartition<uint64_t, Words> d64;
+      hn::Store(hn::BitCast(d64, at), d64, pairs + i / 2);
+    }
+#pragma GCC unroll 8
+    for (const uint64_t pair : pairs) {
+      ++counters[static_cast<uint32_t>(pair)];
+      ++counters[pair >> 32];
+    }
+  }
+  return whole;
+}
+
+template <class I>
+HWY_INLINE int64_t count_most(const I* keys, int64_t size, uint32_t range, int64_t* counts) {
+  if (range <= HWY_LANES(uint8_t)) return compare_keys(keys, size, range, counts);
+
+  // A small range has several counters a key, so that a run of one key does not wait on one.
+  constexpr int64_t kMostCounters = 2048;
+  const int64_t copies = std::min(kMostCounters, size / 4) / (range + 1);
+  const int spread = copies >= 4 ? 2 : copies >= 2 ? 1 : 0;
+  if (spread == 0) return tally_keys(keys, size, range, 0, counts);
+  int64_t counters[kMostCounters];
+  std::fill_n(counters, (range + 1) << spread, 0);
+  const int64_t done = tally_keys(keys, size, range, spread, counters);
+  for (uint32_t i = 0; i < range << spread; ++i) counts[i >> spread] += counters[i];
+  return done;
+}
+
+// Counts all but the part's last few keys, and returns how many that is.
+int64_t count_in_vectors(IndexSpan keys, Range part, uint32_t range, int64_t* counts) {
   const int64_t size = part.end - part.begin;
-  return keys.wide() ? compare_keys(static_cast<const int64_t*>(keys.data()) + part.begin, size,
-                                    range, counts)
-                     : compare_keys(static_cast<const int32_t*>(keys.data()) + part.begin, size,
-                                    range, counts);
+  return keys.wide() ? count_most(static_cast<const int64_t*>(keys.data()) + part.begin, size,
+                                  range, counts)
+                     : count_most(static_cast<const int32_t*>(keys.data()) + part.begin, size,
+                                  range, counts);
 }
 
 }  // namespace
@@ -81,32 +138,16 @@ constexpr int64_t kGrain = 8192;
 constexpr int64_t kWordsApart = 256;
 constexpr int64_t kFewestForVectors = 256;
 
-// Ranges below this are counted in several histograms, so that a run of one key does not wait on
-// one counter.
-constexpr uint64_t kInterleavedRange = 1024;
-constexpr int kHistograms = 4;
-
 // `counts` has an extra entry, for the keys that are left out.
 template <class I>
 void count_keys(const I* keys, Range part, uint64_t range, int64_t* counts) {
-  const auto bucket = [=](int64_t i) {
-    return std::min(static_cast<uint64_t>(int64_t{keys[i]}), range);
-  };
   std::fill_n(counts, range + 1, 0);
   int64_t i = part.begin;
-  if (part.end - i >= kFewestForVectors) {
-    i += HWY_DYNAMIC_DISPATCH(count_in_vectors)({keys, part.end}, part, range, counts);
+  if (part.end - i >= kFewestForVectors && range <= INT32_MAX) {
+    i += HWY_DYNAMIC_DISPATCH(count_in_vectors)({keys, part.end}, part,
+                                                static_cast<uint32_t>(range), counts);
   }
-  if (range < kInterleavedRange && part.end - i >= static_cast<int64_t>(8 * range)) {
-    int64_t interleaved[kInterleavedRange * kHistograms];
-    std::fill_n(interleaved, (range + 1) * kHistograms, 0);
-    for (; i + kHistograms <= part.end; i += kHistograms) {
-#pragma GCC unroll 4
-      for (int h = 0; h < kHistograms; ++h) ++interleaved[bucket(i + h) * kHistograms + h];
-    }
-    for (uint64_t k = 0; k < range * kHistograms; ++k) counts[k / kHistograms] += interleaved[k];
-  }
-  for (; i < part.end; ++i) ++counts[bucket(i)];
+  for (; i < part.end; ++i) ++counts[std::min(static_cast<uint64_t>(int64_t{keys[i]}), range)];
 }
 
 template <class I>
