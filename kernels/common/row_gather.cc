@@ -54,6 +54,18 @@ struct ShortRow {
   }
 };
 
+// Moves a row of kBytes in one piece.
+template <int64_t kBytes>
+struct ExactRow {
+  static HWY_INLINE void copy(const uint8_t* from, uint8_t* to, int64_t /*bytes*/) {
+    std::memcpy(to, from, kBytes);
+  }
+  static HWY_INLINE void zero(uint8_t* to, int64_t /*bytes*/) { std::memset(to, 0, kBytes); }
+  static HWY_INLINE void fetch(const uint8_t* table, int64_t offset, int64_t /*bytes*/) {
+    prefetch_lines(table, offset, 1);
+  }
+};
+
 // Moves a row of at least one vector, with aligned stores for all but its two ends.
 struct LongRow {
   template <class Load>
@@ -120,12 +132,13 @@ HWY_FLATTEN void gather_with(const Rows& table, const I* ids, const MutableRows&
     to += bytes;
   };
   int64_t i = 0;
-  for (const bool fetches = table.count * std::abs(stride) > kCachedTableBytes;
-       fetches && i + ahead < count; ++i) {
+  const int64_t fetching = table.count * std::abs(stride) > kCachedTableBytes ? count - ahead : 0;
+#pragma GCC unroll 2
+  for (; i < fetching; ++i) {
     Row::fetch(from, ids[i + ahead] * stride, bytes);
     move(ids[i]);
   }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (; i < count; ++i) move(ids[i]);
 }
 
@@ -142,6 +155,9 @@ bool streams(const MutableRows& out) {
 template <class I>
 void gather_ids(const Rows& table, const I* ids, const MutableRows& out, int64_t skip, Range part) {
   const int64_t bytes = table.row_bytes();
+  if (bytes == 4) return gather_with<ExactRow<4>>(table, ids, out, skip, part);
+  if (bytes == 8) return gather_with<ExactRow<8>>(table, ids, out, skip, part);
+  if (bytes == 16) return gather_with<ExactRow<16>>(table, ids, out, skip, part);
   if (bytes <= 2) return gather_with<ShortRow<1>>(table, ids, out, skip, part);
   if (bytes < 4) return gather_with<ShortRow<2>>(table, ids, out, skip, part);
   if (bytes <= 8) return gather_with<ShortRow<4>>(table, ids, out, skip, part);
