@@ -218,16 +218,9 @@ int64_t grain_of(const MutableRows& out) {
 
 }  // namespace
 
-void gather_rows(const Context& context, const Rows& table, IndexSpan ids, const MutableRows& out,
-                 int64_t skip) {
-  if (out.width == 0) return;
-  context.parallel_for(ids.size(), grain_of(out), [&](Range part) {
-    HWY_DYNAMIC_DISPATCH(gather_part)(table, ids, out, skip, part, 0);
-  });
-}
-
-void gather_rows(const Context& context, const Tables& tables, const Rows& first, IndexSpan ids,
-                 const MutableRows& out) {
+void gather_rows(const Context& context, const Rows& first, IndexSpan ids, const MutableRows& out,
+                 int64_t skip, const Tables& tables) {
+  if (out.width == 0 || out.count == 0) return;
   const int64_t each = out.count / tables.count;
   context.parallel_for(out.count, grain_of(out), [&](Range part) {
     Rows table = first;
@@ -235,7 +228,7 @@ void gather_rows(const Context& context, const Tables& tables, const Rows& first
       table.data = first.at(0, number * tables.pitch);
       const Range own = {std::max(part.begin, number * each),
                          std::min(part.end, (number + 1) * each), part.part};
-      HWY_DYNAMIC_DISPATCH(gather_part)(table, ids, out, -1, own,
+      HWY_DYNAMIC_DISPATCH(gather_part)(table, ids, out, skip, own,
                                         tables.share_ids ? number * each : 0);
     }
   });

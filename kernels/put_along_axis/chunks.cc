@@ -57,7 +57,7 @@ Chunks chunks_for(const Context& context, const Scatter& scatter) {
 bool put_chunks(const Context& context, const Scatter& scatter) {
   const Chunks chunks = chunks_for(context, scatter);
   if (chunks.count <= 1) return false;
-  const int64_t width = narrow_row_width(scatter);
+  const int64_t width = scatter.narrow_width;
   const PlaceWalk walk(width > 0 ? row_places(scatter.places) : scatter.places, scatter.indices,
                        scatter.values);
   const int64_t cells = chunks.last_cell - chunks.first_cell;

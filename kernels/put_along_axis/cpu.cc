@@ -7,6 +7,26 @@
 #include "oploom/kernels/put_along_axis.h"
 
 namespace oploom::kernels::put_along_axis {
+namespace {
+
+// Whether rows of `width` repay grouping. That takes wider ones if most cells get only a few values.
+bool repays_grouping(const Scatter& scatter, int64_t width) {
+  const int64_t bytes = width * scatter.arithmetic.bytes;
+  if (width < kNarrowestRow || bytes <= (scatter.reduce == Reduce::kAssign ? 64 : 128))
+    return false;
+  return scatter.reduce == Reduce::kAssign || bytes > 512 || needs_sums(scatter) ||
+         scatter.places.count() > 4 * scatter.places.length || !sample_indices(scatter).scattered;
+}
+
+int64_t narrow_width_of(const Scatter& scatter) {
+  const AlongAxis& places = scatter.places;
+  if (places.shape.size() != 2 || !scatter.include_self || is_mean(scatter)) return 0;
+  const int64_t width = row_width(places);
+  const bool dense = places.value_strides[0] == width && places.value_strides[1] == 1;
+  return dense && width > 1 && !repays_grouping(scatter, width) ? width : 0;
+}
+
+}  // namespace
 
 void Scatter::copy(int64_t first, int64_t last) const {
   if (arr == y.data) return;
@@ -62,15 +82,16 @@ void cpu(const Context& context, const Args& args) {
     check_indices(context, "indices", own.shape, own, -places.wrap, places.length);
   }
 
-  const Scatter scatter = {.places = places,
-                           .indices = indices,
-                           .values = values,
-                           .arr = copied ? args.y.data : args.arr.data,
-                           .uniform = uniform,
-                           .y = args.y,
-                           .reduce = args.reduce,
-                           .include_self = args.include_self || args.reduce == Reduce::kAssign,
-                           .arithmetic = arithmetic_for(args.y.dtype, args.reduce)};
+  Scatter scatter = {.places = places,
+                     .indices = indices,
+                     .values = values,
+                     .arr = copied ? args.y.data : args.arr.data,
+                     .uniform = uniform,
+                     .y = args.y,
+                     .reduce = args.reduce,
+                     .include_self = args.include_self || args.reduce == Reduce::kAssign,
+                     .arithmetic = arithmetic_for(args.y.dtype, args.reduce)};
+  scatter.narrow_width = narrow_width_of(scatter);
   for (const auto way : {put_rows, put_abreast, put_chunks}) {
     if (way(context, scatter)) return;
   }

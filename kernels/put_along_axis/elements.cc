@@ -175,7 +175,7 @@ void put_strips(const Context& context, const Scatter& scatter) {
 // or its rows are not the narrowest.
 void put_narrow_rows(const Context& context, const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
-  const int64_t width = row_width(places);
+  const int64_t width = scatter.narrow_width;
   const int64_t cells = scatter.y.size();
   const int64_t bytes = scatter.arithmetic.bytes;
   const bool shared = cells * bytes > kUncachedBytes ||

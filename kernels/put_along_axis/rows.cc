@@ -6,7 +6,7 @@
 #include "kernels/common/place_walk.h"
 #include "kernels/common/prefetch.h"
 #include "kernels/common/segment_reduce.h"
-#include "kernels/put_along_axis/sums.h"
+#include "kernels/put_along_axis/scatter.h"
 
 namespace oploom::kernels::put_along_axis {
 namespace {

@@ -18,12 +18,32 @@ struct Scatter {
   bool include_self;
   Arithmetic arithmetic;
 
+  // The width, if the values are a matrix of rows that need neither grouping nor counting, or else 0.
+  int64_t narrow_width = 0;
+
   // Makes cells [first, last) of `y` those of `arr`.
   void copy(int64_t first, int64_t last) const;
 
   // Where the old values of those cells can be read, which may mean copying them to `y`.
   const void* old(int64_t first, int64_t last) const;
 };
+
+// With more cells than this for each place, they count as sparsely hit.
+inline constexpr int64_t kSparseCells = 8;
+
+inline bool is_mean(const Scatter& scatter) { return scatter.reduce == Reduce::kMean; }
+
+// Whether the result cannot be its own accumulator.
+inline bool needs_sums(const Scatter& scatter) {
+  return is_mean(scatter) || scatter.arithmetic.dtype != scatter.y.dtype;
+}
+
+// Whether to put narrow rows straight into accumulators for all the cells. Grouping rounds differently,
+// so this must not depend on whether the call is in place.
+inline bool puts_narrow_rows(const Scatter& scatter) {
+  const bool dense = scatter.places.size() >= scatter.y.size() / (2 * kSparseCells);
+  return scatter.narrow_width > 0 && (dense || !needs_sums(scatter));
+}
 
 // What a few pairs of neighbours, evenly spaced along the first line, say about the indices.
 struct IndexSample {

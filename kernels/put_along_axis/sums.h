@@ -163,41 +163,4 @@ class SumStore {
   int64_t* hits_;
 };
 
-inline bool is_mean(const Scatter& scatter) { return scatter.reduce == Reduce::kMean; }
-
-// Whether the result cannot be its own accumulator.
-inline bool needs_sums(const Scatter& scatter) {
-  return is_mean(scatter) || scatter.arithmetic.dtype != scatter.y.dtype;
-}
-
-// With more cells than this for each place, they count as sparsely hit.
-inline constexpr int64_t kSparseCells = 8;
-
-// Whether rows of `width` repay grouping. That takes wider ones if most cells get only a few values.
-inline bool repays_grouping(const Scatter& scatter, int64_t width) {
-  const int64_t bytes = width * scatter.arithmetic.bytes;
-  if (width < kNarrowestRow || bytes <= (scatter.reduce == Reduce::kAssign ? 64 : 128))
-    return false;
-  return scatter.reduce == Reduce::kAssign || bytes > 512 || needs_sums(scatter) ||
-         scatter.places.count() > 4 * scatter.places.length || !sample_indices(scatter).scattered;
-}
-
-// The width, if the values are a matrix of rows that need neither grouping nor counting, or else 0.
-inline int64_t narrow_row_width(const Scatter& scatter) {
-  const AlongAxis& places = scatter.places;
-  const int64_t width = places.shape.size() == 2 ? row_width(places) : 0;
-  const bool dense = places.value_strides[0] == width && places.value_strides.back() == 1;
-  return dense && width > 1 && scatter.include_self && !is_mean(scatter) &&
-                 !repays_grouping(scatter, width)
-             ? width
-             : 0;
-}
-
-// Whether to put such rows straight into accumulators for all the cells. Grouping rounds differently,
-// so this must not depend on whether the call is in place.
-inline bool puts_narrow_rows(const Scatter& scatter) {
-  const bool dense = scatter.places.size() >= scatter.y.size() / (2 * kSparseCells);
-  return narrow_row_width(scatter) > 0 && (dense || !needs_sums(scatter));
-}
-
 }  // namespace oploom::kernels::put_along_axis

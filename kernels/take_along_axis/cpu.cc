@@ -50,8 +50,8 @@ bool look_up_rows(const Context& context, const Take& take) {
       take.indices.data, take.indices.dtype, {tables.share_ids ? count : rows}, {1}});
   const IndexBounds bounds = index_bounds(context, ids);
   if (bounds.min < 0 || bounds.max >= places.length) return false;
-  gather_rows(context, tables, {take.arr.data, take.y.dtype, places.length, width, places.step},
-              ids, {take.y.data, take.y.dtype, rows, width, width});
+  gather_rows(context, {take.arr.data, take.y.dtype, places.length, width, places.step}, ids,
+              {take.y.data, take.y.dtype, rows, width, width}, -1, tables);
   return true;
 }
 
