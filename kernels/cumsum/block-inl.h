@@ -24,6 +24,9 @@ namespace simd = kernels::HWY_NAMESPACE;
 // How many vectors are added to a sum's low part before it is moved into the high part.
 inline constexpr int64_t kSettleEvery = 8;
 
+// Whether a partly used vector is better stored whole, where the next one overwrites its spare lanes.
+inline constexpr bool kSpills = HWY_TARGET > HWY_AVX3;
+
 // A sum is high + low. This moves all that fits into `high` and leaves the rounding error in `low`,
 // so the error of a sum does not grow with its length.
 template <class D>

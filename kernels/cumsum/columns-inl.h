@@ -132,6 +132,8 @@ class Columns {
                                          const Sum* base, Sum* totals, bool streams) {
     const D d;
     const auto exclusive = hn::FirstN(d, p.exclusive ? kLanes : 0);
+    const bool spills = kSpills && width < kLanes && 2 * width >= kLanes && x.row_pitch == width &&
+                        (!kWrite || y.row_pitch == width);
     V ends = hn::Zero(d);
     // The last of several vectors ends with the row at the latest, and may repeat its neighbour's sums.
     const auto scan = [&]<int kBatch>(Batch<kBatch>, int64_t slab, int64_t column,
@@ -152,13 +154,13 @@ class Columns {
         highs[j] = lows[j] = hn::Zero(d);
         offsets[j] = start(j);
       }
-      const auto step = [&]() HWY_ATTR {
+      const auto step = [&](auto lanes) HWY_ATTR {
 #pragma GCC unroll 4
         for (int j = 0; j < kBatch; ++j) {
-          const V next = hn::Add(lows[j], load(d, x.data + from + at(j), count));
+          const V next = hn::Add(lows[j], load(d, x.data + from + at(j), lanes));
           if constexpr (kWrite) {
             const V shown = hn::IfThenElse(exclusive, lows[j], next);
-            store(d, hn::Add(offsets[j], shown), y.data + to + at(j), count);
+            store(d, hn::Add(offsets[j], shown), y.data + to + at(j), lanes);
           }
           lows[j] = next;
         }
@@ -166,12 +168,15 @@ class Columns {
         to += y.row_pitch;
       };
       for (int64_t left = rows;; left -= kSettleEvery) {
-        if (kBatch == 1 && left >= kSettleEvery) {
-          // Rows with loads of their own are easier for the hardware to prefetch.
+        // Rows with loads of their own are easier for the hardware to prefetch.
+        if (kBatch == 1 && spills && left > kSettleEvery) {
 #pragma GCC unroll 4
-          for (int64_t row = 0; row < kSettleEvery; ++row) step();
+          for (int64_t row = 0; row < kSettleEvery; ++row) step(simd::Whole{});
+        } else if (kBatch == 1 && left >= kSettleEvery) {
+#pragma GCC unroll 4
+          for (int64_t row = 0; row < kSettleEvery; ++row) step(count);
         } else {
-          for (int64_t row = 0; row < std::min(left, kSettleEvery); ++row) step();
+          for (int64_t row = 0; row < std::min(left, kSettleEvery); ++row) step(count);
         }
         if (left <= kSettleEvery) break;
 #pragma GCC unroll 4

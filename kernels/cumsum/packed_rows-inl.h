@@ -194,8 +194,9 @@ class PackedRows {
   }
 
   template <bool kWrite>
-  HWY_NOINLINE V scan_packed(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
-                             int64_t size, const Sum* base, Sum* totals) const {
+  HWY_NOINLINE HWY_FLATTEN V scan_packed(const Problem& p, Block<const In> x, Block<T> y,
+                                         int64_t slabs, int64_t size, const Sum* base,
+                                         Sum* totals) const {
     const D d;
     const Shuffles<Sum> shuffles = shuffles_;
     const bool exclusive = p.exclusive;
@@ -232,22 +233,27 @@ class PackedRows {
           if constexpr (kWrite) store(d, sums[j], to + i, count);
         }
       };
-      const auto whole_steps = [&](auto count) HWY_ATTR {
+      const auto whole_steps = [&](const auto& take) HWY_ATTR {
         int64_t left = vectors;
         for (; left >= kSettleEvery; left -= kSettleEvery) {
 #pragma GCC unroll 2
-          for (int64_t j = 0; j < kSettleEvery; j += kSeveral) step(Batch<kSeveral>(), count);
+          for (int64_t j = 0; j < kSettleEvery; j += kSeveral) take(Batch<kSeveral>());
           error = hn::Add(error, low);
           low = hn::Zero(d);
           settle(d, high, error);
           offset = hn::Add(start, high);
         }
-        for (; left > 0; --left) step(Batch<1>(), count);
+        for (; left > 0; --left) take(Batch<1>());
       };
       if (packed < kLanes) {
-        whole_steps(static_cast<size_t>(packed));
+        whole_steps([&]<int kBatch>(Batch<kBatch> batch) HWY_ATTR {
+          const bool spills = kSpills && stride > 0 && i + (kBatch - 1) * packed + kLanes <= size;
+          spills ? step(batch, simd::Whole{}) : step(batch, static_cast<size_t>(packed));
+        });
+      } else if (streams) {
+        whole_steps([&](auto batch) HWY_ATTR { step(batch, Streaming<T>{}); });
       } else {
-        streams ? whole_steps(Streaming<T>{}) : whole_steps(simd::Whole{});
+        whole_steps([&](auto batch) HWY_ATTR { step(batch, simd::Whole{}); });
       }
       i = rest_at;
       if (rest > 0) step(Batch<1>(), static_cast<size_t>(rest));
