@@ -172,11 +172,14 @@ class Columns {
         if (kBatch == 1 && spills && left > kSettleEvery) {
 #pragma GCC unroll 4
           for (int64_t row = 0; row < kSettleEvery; ++row) step(simd::Whole{});
-        } else if (kBatch == 1 && left >= kSettleEvery) {
+        } else if (kBatch == 1 && !spills && left >= kSettleEvery) {
 #pragma GCC unroll 4
           for (int64_t row = 0; row < kSettleEvery; ++row) step(count);
         } else {
-          for (int64_t row = 0; row < std::min(left, kSettleEvery); ++row) step(count);
+          const int64_t now = std::min(left, kSettleEvery);
+          const int64_t whole = kBatch == 1 && spills ? now - 1 : 0;
+          for (int64_t row = 0; row < whole; ++row) step(simd::Whole{});
+          for (int64_t row = whole; row < now; ++row) step(count);
         }
         if (left <= kSettleEvery) break;
 #pragma GCC unroll 4

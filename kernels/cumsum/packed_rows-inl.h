@@ -184,7 +184,8 @@ class PackedRows {
       for (int64_t done = head; done < size; done += packed) {
         const int64_t count = std::min(packed, size - done);
         const int64_t i = reverse ? size - done - count : done;
-        count == kLanes ? step(i, simd::Whole{}) : step(i, static_cast<size_t>(count));
+        const bool whole = count == kLanes || (kSpills && !reverse && i + kLanes <= size);
+        whole ? step(i, simd::Whole{}) : step(i, static_cast<size_t>(count));
       }
 #pragma GCC unroll 4
       for (const V low : lows) ends = hn::Add(ends, low);
