@@ -58,12 +58,45 @@ HWY_INLINE hn::Vec<D> four_terms(D d, const T* from, int64_t stride, Count count
   return as_totals(d, (term(0) + term(1)) + (term(2) + term(3)));
 }
 
+// The sum of a row's first `blocks` blocks, each of which would fill 8 vectors of totals.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> sum_blocks(D d, const T* row, int64_t blocks) {
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  hn::Vec<D> totals[8];
+#pragma GCC unroll 8
+  for (auto& total : totals) total = hn::Zero(d);
+  // AMD's adders also do the conversions, so its idle multipliers are given the sums.
+  const auto add = [&](int j, auto terms) HWY_ATTR {
+    totals[j] = hn::MulAdd(as_totals(d, terms), hn::Set(d, 1), totals[j]);
+  };
+  for (; blocks > 0; --blocks, row += 8 * kLanes) {
+    if constexpr (kIsHalf<T>) {
+      const hn::Repartition<float, D> df;
+      const auto term = [&](int j) HWY_ATTR { return load_dealt(df, row, j); };
+      const auto four = (term(0) + term(1)) + (term(2) + term(3));
+      add(0, hn::LowerHalf(Terms<T, D>(), four));
+      add(1, hn::UpperHalf(Terms<T, D>(), four));
+    } else {
+#pragma GCC unroll 8
+      for (int j = 0; j < 8; ++j) add(j, hn::LoadU(Terms<T, D>(), row + j * kLanes));
+    }
+  }
+  return ((totals[0] + totals[1]) + (totals[2] + totals[3])) +
+         ((totals[4] + totals[5]) + (totals[6] + totals[7]));
+}
+
 template <class T>
 HWY_INLINE Total<T> sum_row(const T* row, int64_t length) {
   const hn::ScalableTag<Total<T>> d;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   auto total = hn::Zero(d);
   int64_t i = 0;
+  if constexpr (kIsFloat<T> && sizeof(T) < 8) {
+    if (const int64_t blocks = length / (8 * lanes); blocks >= 4) {
+      total = sum_blocks(d, row, blocks);
+      i = blocks * 8 * lanes;
+    }
+  }
   for (; i + 4 * lanes <= length; i += 4 * lanes) total += four_terms(d, row + i, lanes, Whole{});
   for_each_vector(d, length - i, [&](int64_t j, auto count) HWY_ATTR {
     total += one_term(d, row + i + j, count);

@@ -60,6 +60,27 @@ HWY_INLINE hn::Vec<D> convert_lanes(D d, V values) {
   }
 }
 
+// As `narrow`, for whole pairs of vectors at once, in 16-bit lanes. Returns how many floats that was.
+int64_t narrow_pairs(const float* from, BFloat16* to, int64_t size) {
+  const hn::ScalableTag<float> df;
+  const hn::ScalableTag<int16_t> d;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  constexpr int64_t kPair = hn::MaxLanes(d);
+  for (int64_t i = 0; i + kPair <= size; i += kPair) {
+    const auto first = hn::BitCast(d, hn::LoadU(df, from + i));
+    const auto second = hn::BitCast(d, hn::LoadU(df, from + i + kPair / 2));
+    const auto kept = hn::ConcatOdd(d, second, first);
+    const auto lost = hn::ConcatEven(d, second, first);
+    const auto past_half = hn::Xor(hn::OrAnd(lost, kept, hn::Set(d, 1)), hn::SignBit(d));
+    const auto any_lost = hn::BitCast(d, hn::Min(hn::BitCast(du, lost), hn::Set(du, 1)));
+    const auto nan = hn::Gt(hn::OrAnd(any_lost, kept, hn::Set(d, 0x7fff)), hn::Set(d, 0x7f80));
+    const auto rounded = hn::IfThenElse(nan, hn::Or(kept, hn::Set(d, 0x40)),
+                                        count_where(kept, hn::Gt(past_half, hn::Zero(d))));
+    hn::StoreU(hn::BitCast(du, rounded), du, &to[i].bits);
+  }
+  return size / kPair * kPair;
+}
+
 template <class To, class From>
 HWY_NOINLINE void convert_directly(const void* from, void* to, int64_t size) {
   using Wider = std::conditional_t<(sizeof(Lane<To>) > sizeof(Lane<From>)), Lane<To>, Lane<From>>;
@@ -67,6 +88,12 @@ HWY_NOINLINE void convert_directly(const void* from, void* to, int64_t size) {
   const hn::Rebind<Lane<To>, hn::ScalableTag<Wider>> d_to;
   const auto* in = static_cast<const std::conditional_t<kIsHalf<From>, From, Lane<From>>*>(from);
   auto* out = static_cast<To*>(to);
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, BFloat16>) {
+    const int64_t done = narrow_pairs(in, out, size);
+    in += done;
+    out += done;
+    size -= done;
+  }
   for_each_vector(d_from, size, [=](int64_t i, auto count) HWY_ATTR {
     auto values = load_widened(d_from, in + i, count);
     if constexpr (std::is_same_v<To, bool>) {
