@@ -68,6 +68,25 @@ TEST(GroupByKey, IsStableForAnyRange) {
   }
 }
 
+// Some of the keys that are left out would be in range by their low or their high 32 bits.
+TEST(KeyCounts, LeavesOutEveryKeyBeyondItsRange) {
+  const Numbers offsets = {0, 0, 0, 256, int64_t{1} << 32, -(int64_t{1} << 32), INT64_MIN};
+  for (const int64_t range : {3, 32, 64, 65, 511, 512, 1024, 5000}) {
+    Numbers keys;
+    Numbers expected(range);
+    for (uint64_t i = 0; i < 30'011; ++i) {
+      const auto near = static_cast<int64_t>(random_bits(1, i) % (range + 1));
+      const int64_t key = i % 50 == 0 ? -1 : near + offsets[random_bits(2, i) % offsets.size()];
+      keys.push_back(key);
+      if (key >= 0 && key < range) ++expected[key];
+    }
+    under_all_conditions([&](const Context& context) {
+      const KeyCounts counts(context, {keys.data(), std::ssize(keys)}, range);
+      EXPECT_EQ(Numbers(counts.counts(), counts.counts() + range), expected) << range;
+    });
+  }
+}
+
 TEST(ReduceSegments, GivesASegmentTheSameBitsWhereverItLies) {
   constexpr int64_t kWidth = 37;
   constexpr int64_t kLength = 5 * kSegmentChunk + 3;
