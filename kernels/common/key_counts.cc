@@ -82,11 +82,19 @@ HWY_INLINE int64_t tally_keys(const I* keys, int64_t size, uint32_t range, int s
   const int64_t whole = size / kTile * kTile;
   for (int64_t first = 0; first < whole; first += kTile) {
     HWY_ALIGN uint64_t pairs[kTile / 2];
+    const auto leader = hn::BroadcastLane<0>(clamped(keys + first, range));
+    auto changes = hn::Zero(d);
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kTile; i += kWordLanes) {
-      const auto at = hn::Or(hn::ShiftLeftSame(clamped(keys + first + i, range), spread), turns);
+      const auto key = clamped(keys + first + i, range);
+      changes = hn::Or(changes, hn::Xor(key, leader));
+      const auto at = hn::Or(hn::ShiftLeftSame(key, spread), turns);
       const hn::Repartition<uint64_t, Words> d64;
       hn::Store(hn::BitCast(d64, at), d64, pairs + i / 2);
+    }
+    if (hn::AllTrue(d, hn::Eq(changes, hn::Zero(d)))) {
+      counters[static_cast<uint32_t>(pairs[0])] += kTile;
+      continue;
     }
 #pragma GCC unroll 8
     for (const uint64_t pair : pairs) {
@@ -102,7 +110,7 @@ HWY_INLINE int64_t count_most(const I* keys, int64_t size, uint32_t range, int64
   if (range <= HWY_LANES(uint8_t)) return compare_keys(keys, size, range, counts);
 
   // A small range has several counters a key, so that a run of one key does not wait on one.
-  constexpr int64_t kMostCounters = 2048;
+  constexpr int64_t kMostCounters = 4096;
   const int64_t copies = std::min(kMostCounters, size / 4) / (range + 1);
   const int spread = copies >= 4 ? 2 : copies >= 2 ? 1 : 0;
   if (spread == 0) return tally_keys(keys, size, range, 0, counts);

@@ -68,7 +68,7 @@ TEST(GroupByKey, IsStableForAnyRange) {
   }
 }
 
-// Some of the keys that are left out would be in range by their low or their high 32 bits.
+// Some of the keys that are left out would be in range by their low 32 bits, and some come in runs.
 TEST(KeyCounts, LeavesOutEveryKeyBeyondItsRange) {
   const Numbers offsets = {0, 0, 0, 256, int64_t{1} << 32, -(int64_t{1} << 32), INT64_MIN};
   for (const int64_t range : {3, 32, 64, 65, 511, 512, 1024, 5000}) {
@@ -76,7 +76,8 @@ TEST(KeyCounts, LeavesOutEveryKeyBeyondItsRange) {
     Numbers expected(range);
     for (uint64_t i = 0; i < 30'011; ++i) {
       const auto near = static_cast<int64_t>(random_bits(1, i) % (range + 1));
-      const int64_t key = i % 50 == 0 ? -1 : near + offsets[random_bits(2, i) % offsets.size()];
+      int64_t key = i % 50 == 0 ? -1 : near + offsets[random_bits(2, i) % offsets.size()];
+      if (i % 1000 > 700 && i % 997 != 900) key = keys.back();
       keys.push_back(key);
       if (key >= 0 && key < range) ++expected[key];
     }
