@@ -17,7 +17,9 @@ outputs:
   y: {dtype: T, shape: x.shape}
 kernel:
   backends: [reference, cpu, cuda]
-  scratch: Along an axis but the last, at most 192 bytes a thread for each place along it.
+  scratch: >-
+    For each thread and each place along the axis, at most 4 bytes along the last axis and 192 along
+    another.
 composite:
   y: sub(upstream, mul(chances, received))
 grad:

@@ -14,7 +14,9 @@ outputs:
   y: {dtype: T, shape: result.shape}
 kernel:
   backends: [reference, cpu, cuda]
-  scratch: Along an axis but the last, at most 192 bytes a thread for each place along it.
+  scratch: >-
+    For each thread and each place along the axis, at most 4 bytes along the last axis and 192 along
+    another.
 composite:
   y: mul(result, sub(upstream, sum(mul(upstream, result), axis, keepdim=True)))
 grad:

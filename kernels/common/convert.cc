@@ -69,14 +69,8 @@ int64_t narrow_pairs(const float* from, BFloat16* to, int64_t size) {
   for (int64_t i = 0; i + kPair <= size; i += kPair) {
     const auto first = hn::BitCast(d, hn::LoadU(df, from + i));
     const auto second = hn::BitCast(d, hn::LoadU(df, from + i + kPair / 2));
-    const auto kept = hn::ConcatOdd(d, second, first);
-    const auto lost = hn::ConcatEven(d, second, first);
-    const auto past_half = hn::Xor(hn::OrAnd(lost, kept, hn::Set(d, 1)), hn::SignBit(d));
-    const auto any_lost = hn::BitCast(d, hn::Min(hn::BitCast(du, lost), hn::Set(du, 1)));
-    const auto nan = hn::Gt(hn::OrAnd(any_lost, kept, hn::Set(d, 0x7fff)), hn::Set(d, 0x7f80));
-    const auto rounded = hn::IfThenElse(nan, hn::Or(kept, hn::Set(d, 0x40)),
-                                        count_where(kept, hn::Gt(past_half, hn::Zero(d))));
-    hn::StoreU(hn::BitCast(du, rounded), du, &to[i].bits);
+    hn::StoreU(narrow_halves(hn::ConcatOdd(d, second, first), hn::ConcatEven(d, second, first)), du,
+               &to[i].bits);
   }
   return size / kPair * kPair;
 }
@@ -154,9 +148,8 @@ void convert_run(const void* from, DType from_dtype, void* to, DType to_dtype, i
 }
 
 void convert_on_cpu(const Context& context, const View<const void>& from, const View<void>& to) {
-  for_each_tile(context, to.shape, {from}, Repeats::kInFull, [&](const Tile& tile) {
-    convert_run(tile.inputs[0], from.dtype,
-                static_cast<char*>(to.data) + tile.first * size_of(to.dtype), to.dtype, tile.count);
+  for_each_tile(context, to, {from}, Repeats::kInFull, [&](const Tile& tile) {
+    convert_run(tile.inputs[0], from.dtype, tile.out, to.dtype, tile.count);
   });
 }
 

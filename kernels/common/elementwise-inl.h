@@ -19,6 +19,7 @@
 #define OPLOOM_KERNELS_COMMON_ELEMENTWISE_INL_H_
 #endif
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 
@@ -82,17 +83,31 @@ template <class Functor, class Out, class... In>
 HWY_INLINE void map_run(Functor functor, int64_t size, Out* out, Operand<In>... inputs) {
   using Last = std::tuple_element_t<sizeof...(In) - 1, std::tuple<In...>>;
   const hn::ScalableTag<Widened<Last>> d;
-  // With narrow vectors, the loop's own instructions would hold up a light functor.
-  for_each_vector<HWY_TARGET == HWY_AVX2 ? 4 : 1>(d, size, [=](int64_t i, auto count) HWY_ATTR {
-    const auto result = functor(load_operand(d, inputs.data + (i & inputs.mask), count)...);
-    store_result(d, result, out + i, count);
-  });
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  // With fewer vectors a step, the loop's own instructions would hold up a light functor.
+  constexpr int64_t kStep = std::min(4 * kLanes, kRepeatedItems);
+  const auto map_vector = [&](int64_t i, auto count) HWY_ATTR {
+    store_result(d, functor(load_operand(d, inputs.data + i, count)...), out + i, count);
+  };
+  for (; size >= kStep; size -= kStep, out += kStep, ((inputs.data += kStep & inputs.mask), ...)) {
+    if constexpr (std::is_same_v<Out, BFloat16> && (std::is_same_v<In, Out> && ...)) {
+#pragma GCC unroll 2
+      for (int j = 0; j < kStep / kLanes; j += 2) {
+        store_dealt(d, functor(load_dealt(d, inputs.data, j)...),
+                    functor(load_dealt(d, inputs.data, j + 1)...), out + j * kLanes);
+      }
+    } else {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kStep; i += kLanes) map_vector(i, Whole{});
+    }
+  }
+  for_each_vector(d, size, map_vector);
 }
 
-template <class... In, class Functor, class Out, size_t... kInput>
-HWY_INLINE void map_tile(Functor functor, const Tile& tile, Out* out,
+template <class Out, class... In, class Functor, size_t... kInput>
+HWY_INLINE void map_tile(Functor functor, const Tile& tile,
                          std::index_sequence<kInput...> /*inputs*/) {
-  map_run(functor, tile.count, out + tile.first,
+  map_run(functor, tile.count, static_cast<Out*>(tile.out),
           Operand<In>{static_cast<const In*>(tile.inputs[kInput]), tile.masks[kInput]}...);
 }
 
@@ -101,9 +116,9 @@ template <class Functor, class Out, class... In>
 void elementwise(const Context& context, Functor functor, const View<Out>& out,
                  const View<const In>&... inputs) {
   static_assert(sizeof...(In) <= kMaxTileInputs);
-  for_each_tile(context, out.shape, {inputs.template as<const void>()...}, Repeats::kMasked,
-                [&](const Tile& tile) HWY_ATTR {
-                  map_tile<In...>(functor, tile, out.data, std::index_sequence_for<In...>());
+  for_each_tile(context, out.template as<void>(), {inputs.template as<const void>()...},
+                Repeats::kMasked, [&](const Tile& tile) HWY_ATTR {
+                  map_tile<Out, In...>(functor, tile, std::index_sequence_for<In...>());
                 });
 }
 

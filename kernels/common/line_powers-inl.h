@@ -18,20 +18,28 @@ namespace oploom::kernels::HWY_NAMESPACE {
 template <class Line, class T, class V, class Finish>
 HWY_INLINE void map_powers(const Line& line, const T* x, T* y, V whole, const Finish& finish) {
   const hn::ScalableTag<Widened<T>> d;
-  const auto load = [&](int64_t at, auto count) HWY_ATTR { return load_widened(d, x + at, count); };
+  const auto load = [=](int64_t at, auto count) HWY_ATTR { return load_widened(d, x + at, count); };
   const auto greatest = line.max(load);
-  const auto power = [&](int64_t at, auto count)
+  const auto power = [=](int64_t at, auto count)
                          HWY_ATTR { return exp_nonpositive(d, load(at, count) - greatest); };
-  // The output holds the powers meanwhile, unless it would round them.
-  const auto total = line.sum([&](int64_t at, auto count) HWY_ATTR {
+  // The output holds the powers meanwhile. If it would round them, a row's spare room does.
+  constexpr bool kKeeps = !kIsHalf<T> || requires { line.spare; };
+  const auto kept = [=](int64_t at) {
+    if constexpr (kIsHalf<T> && kKeeps) {
+      return line.spare + (at - line.first);
+    } else {
+      return y + at;
+    }
+  };
+  const auto total = line.sum([=](int64_t at, auto count) HWY_ATTR {
     line.prefetch_next(x + at);
     const auto powers = power(at, count);
-    if constexpr (!kIsHalf<T>) store_narrowed(d, powers, y + at, count);
+    if constexpr (kKeeps) store_narrowed(d, powers, kept(at), count);
     return powers;
   });
   const auto scale = whole / total;
-  line.each([&](int64_t at, auto count) HWY_ATTR {
-    const auto powers = kIsHalf<T> ? power(at, count) : load_widened(d, y + at, count);
+  line.each([=](int64_t at, auto count) HWY_ATTR {
+    const auto powers = kKeeps ? load_widened(d, kept(at), count) : power(at, count);
     store_narrowed(d, finish(at, count, powers * scale), y + at, count);
   });
 }

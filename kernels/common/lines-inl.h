@@ -7,7 +7,7 @@
 //
 // `at` is an offset in a contiguous array, and `count` is for load_widened and store_narrowed.
 // Along the last axis a vector holds neighbours in one line; along another, a place in several
-// lines. Either way, each lane of a `sum` or `max` holds the result for that lane's line.
+// lines. The steps of a long row may run on several threads. Either way, each lane of a `sum` or `max` holds the result for that lane's line.
 #if defined(OPLOOM_KERNELS_COMMON_LINES_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPLOOM_KERNELS_COMMON_LINES_INL_H_
 #undef OPLOOM_KERNELS_COMMON_LINES_INL_H_
@@ -31,11 +31,13 @@ namespace oploom::kernels::HWY_NAMESPACE {
 inline constexpr int64_t kVectorsPerSum = 128;
 inline constexpr int64_t kVectorsPerThread = 512;
 inline constexpr int64_t kLongestShortRow = 24;
+inline constexpr int64_t kShortestLongRow = 32768;
 
 template <class D>
 struct RowLine {
   int64_t first;
   int64_t length;
+  hn::TFromD<D>* spare = nullptr;  // For 16-bit floats, room for the line as floats.
 
   // Asks for the same place in the next line, so that a slow pass hides that line's loads.
   template <class T>
@@ -77,6 +79,61 @@ struct RowLine {
   }
   static HWY_INLINE hn::Vec<D> padded(hn::Vec<D> values, size_t count, hn::Vec<D> padding) {
     return hn::IfThenElse(hn::FirstN(D(), count), values, padding);
+  }
+};
+
+// A row in pieces that threads can share, or that one takes in turn with the same bits.
+template <class D>
+struct LongRowLine {
+  static constexpr int64_t kPiece = 8192;
+
+  int64_t first;
+  int64_t length;
+  hn::TFromD<D>* spare;
+  hn::TFromD<D>* results;  // One a piece.
+  const Context* sharers;  // Or null.
+
+  template <class T>
+  HWY_INLINE void prefetch_next(const T* /*place*/) const {}
+
+  template <class Step>
+  HWY_INLINE void each(const Step& step) const {
+    for_each_piece([&](RowLine<D> piece, int64_t /*number*/) HWY_ATTR { piece.each(step); });
+  }
+
+  template <class Term>
+  HWY_INLINE hn::Vec<D> max(const Term& term) const {
+    for_each_piece([&](RowLine<D> piece, int64_t number)
+                       HWY_ATTR { results[number] = hn::GetLane(piece.max(term)); });
+    return pieces().max(result());
+  }
+
+  template <class Term>
+  HWY_INLINE hn::Vec<D> sum(const Term& term) const {
+    for_each_piece([&](RowLine<D> piece, int64_t number)
+                       HWY_ATTR { results[number] = hn::GetLane(piece.sum(term)); });
+    return pieces().sum(result());
+  }
+
+ private:
+  RowLine<D> pieces() const { return {0, ceil_div(length, kPiece)}; }
+
+  HWY_INLINE auto result() const {
+    return [this](int64_t at, auto count)
+               HWY_ATTR { return load_widened(D(), results + at, count); };
+  }
+
+  template <class OnPiece>
+  HWY_INLINE void for_each_piece(const OnPiece& on_piece) const {
+    run([&](Range share) HWY_ATTR HWY_FLATTEN {
+      for (int64_t i = share.begin; i < share.end; ++i)
+        on_piece({first + i * kPiece, std::min(kPiece, length - i * kPiece)}, i);
+    });
+  }
+
+  HWY_NOINLINE void run(FunctionRef<void(Range)> body) const {
+    const int64_t count = pieces().length;
+    sharers != nullptr ? sharers->parallel_for(count, 2, body) : body({0, count, 0});
   }
 };
 
@@ -204,6 +261,26 @@ void for_each_short_row(const Context& context, AxisSplit split, T* y,
   });
 }
 
+template <class T, size_t kInputs, class Body>
+void for_each_long_row(const Context& context, AxisSplit split, T* y,
+                       std::array<const T*, kInputs> inputs, const Body& body) {
+  using Line = LongRowLine<hn::ScalableTag<Widened<T>>>;
+  const int64_t length = split.length;
+  const bool shared = split.outer % context.threads() != 0 && split.outer < 4 * context.threads() &&
+                      split.outer * 2 * Line::kPiece < length;
+  const int64_t grain = shared ? split.outer : 1;
+  const int64_t spare = kIsHalf<T> ? round_up(length, 64) : 0;
+  const int64_t room = spare + round_up(ceil_div(length, Line::kPiece), 64);
+  auto* rooms = context.scratch<Widened<T>>(context.parts(split.outer, grain) * room);
+  const auto run = [&](Range rows) HWY_ATTR {
+    auto* own = rooms + rows.part * room;
+    for (int64_t row = rows.begin; row < rows.end; ++row)
+      body(Line{row * length, length, own, own + spare, shared ? &context : nullptr}, y, inputs);
+  };
+  const FunctionRef<void(Range)> one_loop = run;
+  shared ? one_loop({0, split.outer, 0}) : context.parallel_for(split.outer, 1, one_loop);
+}
+
 // Calls `body(line, y, inputs)` on all threads, with lines of vectors of Widened<T>. The inputs are
 // contiguous, with the shape of `y`. `body` must use the pointers that it is given.
 template <class T, size_t kInputs, class Body>
@@ -215,10 +292,15 @@ void for_each_line(const Context& context, const View<T>& y, int axis,
   if (split.inner > 1) return for_each_strip(context, split, y.data, inputs, body);
   const int64_t length = split.length;
   if (length <= kLongestShortRow) return for_each_short_row(context, split, y.data, inputs, body);
+  if (length >= kShortestLongRow) return for_each_long_row(context, split, y.data, inputs, body);
   const int64_t grain = kVectorsPerThread / (length / static_cast<int64_t>(hn::Lanes(D())) + 4);
+  const int64_t room = round_up(length, 1024);
+  auto* rooms =
+      kIsHalf<T> ? context.scratch<Widened<T>>(context.parts(split.outer, grain) * room) : nullptr;
   context.parallel_for(split.outer, grain, [&](Range rows) HWY_ATTR {
     for (int64_t row = rows.begin; row < rows.end; ++row)
-      body(RowLine<D>{row * length, length}, y.data, inputs);
+      body(RowLine<D>{row * length, length, kIsHalf<T> ? rooms + rows.part * room : nullptr},
+           y.data, inputs);
   });
 }
 

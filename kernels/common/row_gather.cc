@@ -8,15 +8,13 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/common/row_gather.cc"
-#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "kernels/common/streaming-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 using Bytes = hn::ScalableTag<uint8_t>;
 constexpr auto kVectorBytes = static_cast<int64_t>(hn::MaxLanes(Bytes()));
@@ -88,29 +86,12 @@ struct LongRow {
   }
 };
 
-// Moves a row of at least one cache line past the caches, but for the parts of lines at its ends. A
-// line that gets both kinds of store is many times slower.
+// Moves a row of at least one cache line past the caches.
 struct StreamedRow : LongRow {
-  // Returns where the whole lines begin and end.
-  template <class Load>
-  static HWY_INLINE Range write(uint8_t* to, int64_t bytes, const Load& load) {
-    const auto begin = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kCacheLine);
-    const int64_t end = begin + (bytes - begin) / kCacheLine * kCacheLine;
-#pragma GCC unroll 4
-    for (int64_t at = begin; at < end; at += kVectorBytes) hn::Stream(load(at), Bytes(), to + at);
-    return {begin, end, 0};
-  }
   static HWY_INLINE void copy(const uint8_t* from, uint8_t* to, int64_t bytes) {
-    const Range lines =
-        write(to, bytes, [from](int64_t at) HWY_ATTR { return hn::LoadU(Bytes(), from + at); });
-    if (lines.begin > 0) std::memcpy(to, from, lines.begin);
-    if (lines.end < bytes) std::memcpy(to + lines.end, from + lines.end, bytes - lines.end);
+    stream_copy(from, to, bytes);
   }
-  static HWY_INLINE void zero(uint8_t* to, int64_t bytes) {
-    const Range lines = write(to, bytes, [](int64_t /*at*/) HWY_ATTR { return hn::Zero(Bytes()); });
-    if (lines.begin > 0) std::memset(to, 0, lines.begin);
-    if (lines.end < bytes) std::memset(to + lines.end, 0, bytes - lines.end);
-  }
+  static HWY_INLINE void zero(uint8_t* to, int64_t bytes) { stream_zeros(to, bytes); }
 };
 
 // `ids` are those of the part.
@@ -191,7 +172,7 @@ void zero_part(const int64_t* kept, int64_t count, const MutableRows& out, Range
     uint8_t* gap = static_cast<uint8_t*>(out.data) + row * bytes;
     const int64_t gap_bytes = (stop - row) * bytes;
     if (large && gap_bytes >= 4 * kCacheLine) {
-      StreamedRow::zero(gap, gap_bytes);
+      stream_zeros(gap, gap_bytes);
     } else if (gap_bytes > 0) {
       std::memset(gap, 0, gap_bytes);
     }

@@ -5,6 +5,7 @@
 
 #include "kernels/common/prefetch.h"
 #include "kernels/common/row_gather.h"
+#include "kernels/common/streaming.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/common/row_spread.cc"

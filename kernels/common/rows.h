@@ -9,9 +9,6 @@ namespace oploom::kernels {
 // thread has just written would be read by another.
 inline constexpr int64_t kRowGrainBytes = 128 << 10;
 
-// Outputs this large would only flush the caches, so they are written past them.
-inline constexpr int64_t kStreamedBytes = int64_t{32} << 20;
-
 // Data is `const void` or `void`.
 template <class Data>
 struct RowsOf {

@@ -9,22 +9,25 @@
 namespace oploom::kernels {
 
 inline constexpr int kMaxTileInputs = 4;
+inline constexpr int64_t kRepeatedItems = 64;
 
-// Row-major positions [first, first + count), and each input's elements there, side by side.
+// Row-major positions [first, first + count), where their results go, and each input's elements
+// there, side by side.
 struct Tile {
   int64_t first;
   int64_t count;
+  void* out;
   const void* inputs[kMaxTileInputs];
-  int64_t masks[kMaxTileInputs] = {-1, -1, -1, -1};  // The vector at `i` is read from `i & mask`.
+  int64_t masks[kMaxTileInputs] = {-1, -1, -1, -1};  // Elements from `i` on are at `i & mask`.
 };
 
-// How an input with one value for a whole tile is given: in full, or as one vector and a mask of 0.
+// How an input with one value for a whole tile is given: in full, or kRepeatedItems times with a mask of 0.
 enum class Repeats : uint8_t { kInFull, kMasked };
 
-// Covers `shape`, to which every input must broadcast, with tiles on all threads. Elements that
+// Covers the contiguous `out`, to which every input must broadcast, with tiles on all threads. Elements that
 // lie side by side are read where they are, and others through a buffer that stays in cache. Only
 // a transposed input needs scratch memory, of about its own size at most.
-void for_each_tile(const Context& context, const Dims& shape,
+void for_each_tile(const Context& context, const View<void>& out,
                    std::initializer_list<View<const void>> inputs, Repeats repeats,
                    FunctionRef<void(const Tile&)> body);
 

@@ -135,22 +135,41 @@ HWY_INLINE hn::Vec<D> load_dealt(D d, const T* from, int j) {
   }
 }
 
-// As `narrow`, for such a pair, back in order. Its NaNs must be quiet, as those of arithmetic are.
+// As `narrow` to bfloat16, from the upper and the lower halves of the floats, as int16_t.
+template <class V>
+HWY_INLINE auto narrow_halves(V kept, V lost) {
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  const auto past_half = hn::Xor(hn::OrAnd(lost, kept, hn::Set(d, 1)), hn::SignBit(d));
+  const auto any_lost = hn::BitCast(d, hn::Min(hn::BitCast(du, lost), hn::Set(du, 1)));
+  const auto nan = hn::Gt(hn::OrAnd(any_lost, kept, hn::Set(d, 0x7fff)), hn::Set(d, 0x7f80));
+  return hn::BitCast(du, hn::IfThenElse(nan, hn::Or(kept, hn::Set(d, 0x40)),
+                                        count_where(kept, hn::Gt(past_half, hn::Zero(d)))));
+}
+
+// As `narrow`, for a dealt pair, back in order.
 template <class T, class D, class D16 = hn::Repartition<uint16_t, D>>
 HWY_INLINE hn::Vec<D16> narrow_dealt(D d, hn::Vec<D> first, hn::Vec<D> second) {
-  const D16 d16;
   if constexpr (std::is_same_v<T, BFloat16>) {
     const hn::RebindToUnsigned<D> du;
     const hn::RebindToSigned<D16> di;
     const auto even = hn::BitCast(du, first);
     const auto odd = hn::BitCast(du, second);
-    const auto kept = hn::OddEven(hn::BitCast(di, odd), hn::BitCast(di, hn::ShiftRight<16>(even)));
-    const auto lost = hn::OddEven(hn::BitCast(di, hn::ShiftLeft<16>(odd)), hn::BitCast(di, even));
-    const auto past_half = hn::Xor(hn::OrAnd(lost, kept, hn::Set(di, 1)), hn::SignBit(di));
-    const auto nan = hn::Gt(hn::And(kept, hn::Set(di, 0x7fff)), hn::Set(di, 0x7f80));
-    return hn::BitCast(d16, count_where(kept, hn::AndNot(nan, hn::Gt(past_half, hn::Zero(di)))));
+    return narrow_halves(
+        hn::OddEven(hn::BitCast(di, odd), hn::BitCast(di, hn::ShiftRight<16>(even))),
+        hn::OddEven(hn::BitCast(di, hn::ShiftLeft<16>(odd)), hn::BitCast(di, even)));
   } else {
-    return hn::Combine(d16, narrow<T>(d, second), narrow<T>(d, first));
+    return hn::Combine(D16(), narrow<T>(d, second), narrow<T>(d, first));
+  }
+}
+
+template <class D, class T>
+HWY_INLINE void store_dealt(D d, hn::Vec<D> first, hn::Vec<D> second, T* to) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    hn::StoreU(narrow_dealt<T>(d, first, second), hn::Repartition<uint16_t, D>(), &to->bits);
+  } else {
+    store_narrowed(d, first, to);
+    store_narrowed(d, second, to + hn::MaxLanes(d));
   }
 }
 

@@ -135,7 +135,9 @@ class PackedRows {
       for (int j = 1; j < kBatch; ++j) sums[0] += sums[j];
       ends += sums[0];
     };
-    for_each_batch<2>(x, y, slabs, scan);
+    // The hardware's prefetcher loses track of lines that take turns several cache lines apart.
+    const bool in_order = p.prefetches && length >= 40;
+    in_order ? for_each_batch<1>(x, y, slabs, scan) : for_each_batch<2>(x, y, slabs, scan);
     return hn::Set(D(), ends);
   }
 

@@ -116,20 +116,66 @@ bool one_cell(const PlaceTile& tile) { return run_length(tile.cells, tile.size) 
 template <class Op>
 constexpr bool kIsExtreme = std::is_same_v<Op, Min> || std::is_same_v<Op, Max>;
 
+template <class Op, class V>
+HWY_INLINE V combine_vectors(V x, V y) {
+  if constexpr (!kIsExtreme<Op>) {
+    return std::is_same_v<Op, Add> ? hn::Add(x, y) : hn::Mul(x, y);
+  } else if constexpr (kIsFloat<hn::TFromV<V>>) {
+    const auto nan = hn::VecFromMask(hn::DFromV<V>(), hn::IsEitherNaN(x, y));
+    return std::is_same_v<Op, Min> ? hn::Or3(hn::Min(x, y), hn::Min(y, x), nan)
+                                   : hn::OrAnd(nan, hn::Max(x, y), hn::Max(y, x));
+  } else {
+    return std::is_same_v<Op, Min> ? hn::Min(x, y) : hn::Max(x, y);
+  }
+}
+
 // `Op` on one pair. For the extremes of floats, compilers take a detour through integer registers
 // that vector instructions avoid.
 template <class Op, class A>
 HWY_INLINE A combine_one(A a, A b) {
   if constexpr (kIsFloat<A> && kIsExtreme<Op>) {
     const hn::Full128<A> d;
-    const auto x = hn::Set(d, a);
-    const auto y = hn::Set(d, b);
-    const auto nan = hn::VecFromMask(d, hn::IsEitherNaN(x, y));
-    return hn::GetLane(std::is_same_v<Op, Min> ? hn::Or3(hn::Min(x, y), hn::Min(y, x), nan)
-                                               : hn::OrAnd(nan, hn::Max(x, y), hn::Max(y, x)));
+    return hn::GetLane(combine_vectors<Op>(hn::Set(d, a), hn::Set(d, b)));
   } else {
     return Op{}(a, b);
   }
+}
+
+template <class T, class Op>
+HWY_FLATTEN void fold_runs(void* result, std::span<const void* const> runs, int64_t count,
+                           int64_t divisor) {
+  using A = Widened<T>;
+  const hn::ScalableTag<A> d;
+  T* to = static_cast<T*>(result);
+  // Four chains hide the latency of `Op`.
+  const auto fold = [&]<size_t kVectors>(hn::Vec<decltype(d)>(&folded)[kVectors],
+                                         const auto& load) HWY_ATTR {
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kVectors; ++v) folded[v] = load(static_cast<const T*>(runs[0]), v);
+    for (const void* run : runs.subspan(1)) {
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v)
+        folded[v] = combine_vectors<Op>(folded[v], load(static_cast<const T*>(run), v));
+    }
+    if constexpr (kIsFloat<A> && std::is_same_v<Op, Add>) {
+      if (divisor == 1) return;
+#pragma GCC unroll 4
+      for (auto& vector : folded) vector = hn::Div(vector, hn::Set(d, static_cast<A>(divisor)));
+    }
+  };
+  int64_t at = 0;
+  for (; at + 4 * kLanes<A> <= count; at += 4 * kLanes<A>) {
+    hn::Vec<decltype(d)> folded[4];
+    fold(folded, [&](const T* run, int v) HWY_ATTR { return simd::load_dealt(d, run + at, v); });
+    simd::store_dealt(d, folded[0], folded[1], to + at);
+    simd::store_dealt(d, folded[2], folded[3], to + at + 2 * kLanes<A>);
+  }
+  simd::for_each_vector(d, count - at, [&](int64_t i, auto lanes) HWY_ATTR {
+    hn::Vec<decltype(d)> folded[1];
+    fold(folded, [&](const T* run, int /*v*/)
+                     HWY_ATTR { return simd::load_widened(d, run + at + i, lanes); });
+    simd::store_narrowed(d, folded[0], to + at + i, lanes);
+  });
 }
 
 // A hot cell stays in a register instead of waiting for its own store each time, or in the lanes of
@@ -224,8 +270,9 @@ void fill(void* target, const void* value, int64_t count, int64_t bytes) {
   });
 }
 
-template <class A, class Op>
+template <class T, class Op>
 Arithmetic arithmetic_of() {
+  using A = Widened<T>;
   return {kDTypeOf<A>,
           sizeof(A),
           &Op::template kIdentity<A>,
@@ -234,17 +281,18 @@ Arithmetic arithmetic_of() {
           scatter_rows<A, Op>,
           combine<A, Op>,
           combine_rows<A, Op>,
+          fold_runs<T, Op>,
           nullptr};
 }
 
 template <class T>
 Arithmetic arithmetic_on(Reduce reduce) {
-  using A = Widened<T>;
-  if (reduce == Reduce::kMul) return arithmetic_of<A, Mul>();
-  if (reduce == Reduce::kAmin) return arithmetic_of<A, Min>();
-  if (reduce == Reduce::kAmax) return arithmetic_of<A, Max>();
-  if (reduce == Reduce::kAdd) return arithmetic_of<A, Add>();
-  Arithmetic mean = arithmetic_of<MeanSum<T>, Add>();
+  if (reduce == Reduce::kMul) return arithmetic_of<T, Mul>();
+  if (reduce == Reduce::kAmin) return arithmetic_of<T, Min>();
+  if (reduce == Reduce::kAmax) return arithmetic_of<T, Max>();
+  if (reduce == Reduce::kAdd) return arithmetic_of<T, Add>();
+  Arithmetic mean = arithmetic_of<std::conditional_t<kIsFloat<T>, T, MeanSum<T>>, Add>();
+  if (!kIsFloat<T>) mean.fold_runs = nullptr;
   mean.divide = divide<MeanSum<T>>;
   return mean;
 }

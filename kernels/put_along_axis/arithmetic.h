@@ -42,6 +42,11 @@ struct Arithmetic {
   void (*combine_rows)(void* sums, const void* values, const int64_t* starts, int64_t stride,
                        int64_t rows, int64_t known, int64_t count);
 
+  // Writes to `result` what a few runs give, combined in order and divided by `divisor`. They and it
+  // have the result's dtype, and the first may be the same memory. Null for the mean of integers.
+  void (*fold_runs)(void* result, std::span<const void* const> runs, int64_t count,
+                    int64_t divisor);
+
   // Turns `sums[i]` into the mean of `hits[i]` values. Null for other reductions.
   void (*divide)(void* sums, const int64_t* hits, int64_t count);
 };

@@ -9,13 +9,16 @@
 namespace oploom::kernels::put_along_axis {
 namespace {
 
-// Whether rows of `width` repay grouping. That takes wider ones if most cells get only a few values.
+// Whether rows of `width` repay grouping. That takes wider ones if most cells get only a few values,
+// and narrower ones if it spares widening all cells, or missing the cache for them.
 bool repays_grouping(const Scatter& scatter, int64_t width) {
   const int64_t bytes = width * scatter.arithmetic.bytes;
-  if (width < kNarrowestRow || bytes <= (scatter.reduce == Reduce::kAssign ? 64 : 128))
-    return false;
-  return scatter.reduce == Reduce::kAssign || bytes > 512 || needs_sums(scatter) ||
-         scatter.places.count() > 4 * scatter.places.length || !sample_indices(scatter).scattered;
+  if (width < kNarrowestRow) return false;
+  if (needs_sums(scatter)) return bytes >= 96 || scatter.is_large();
+  if (scatter.reduce == Reduce::kAssign) return bytes > 64;
+  return bytes > 512 || (bytes > 128 && (scatter.is_large() ||
+                                         scatter.places.count() > 4 * scatter.places.length ||
+                                         !sample_indices(scatter).scattered));
 }
 
 int64_t narrow_width_of(const Scatter& scatter) {
@@ -28,14 +31,26 @@ int64_t narrow_width_of(const Scatter& scatter) {
 
 }  // namespace
 
-void Scatter::copy(int64_t first, int64_t last) const {
-  if (arr == y.data) return;
+void Scatter::read(int64_t first, int64_t last, void* to) const {
   const int64_t bytes = size_of(y.dtype);
-  void* to = element_at(y.data, first, bytes);
   if (uniform) {
     fill_run(to, arr, last - first, bytes);
   } else {
     memcpy(to, element_at(arr, first, bytes), (last - first) * bytes);
+  }
+}
+
+void Scatter::copy(int64_t first, int64_t last) const {
+  if (arr != y.data) read(first, last, element_at(y.data, first, size_of(y.dtype)));
+}
+
+void Scatter::copy(int64_t first, int64_t last, ResultWriter& writer) const {
+  const int64_t bytes = size_of(y.dtype);
+  if (!uniform) return writer.copy(element_at(arr, first, bytes), (last - first) * bytes);
+  const int64_t most = kStreamedPiece / bytes;
+  for (int64_t cell = first; cell < last; cell += most) {
+    const int64_t count = std::min(most, last - cell);
+    read(cell, cell + count, writer.next(count * bytes));
   }
 }
 

@@ -10,6 +10,7 @@ namespace {
 // A band of the result stays in cache between its copy and its updates.
 constexpr int64_t kBandBytes = 64 << 10;
 constexpr int64_t kSmallBandBytes = 8 << 10;
+constexpr int64_t kLargestStreamedBand = 1 << 20;
 
 // Cells that span this much are mostly cache misses, which are worth sharing among threads.
 constexpr int64_t kUncachedBytes = 384 << 10;
@@ -52,6 +53,19 @@ void put_region(const Scatter& scatter, const Sums& sums, const ForCells& for_ce
   }
 }
 
+// Writes cells [first, last) from `band`, and fills it with those of `arr` from `last` up to `end`.
+void exchange_band(const Scatter& scatter, void* band, int64_t first, int64_t last, int64_t end,
+                   ResultWriter& writer) {
+  const int64_t bytes = size_of(scatter.y.dtype);
+  const int64_t most = kStreamedPiece / bytes;
+  for (int64_t done = 0; done < last - first; done += most) {
+    void* piece = element_at(band, done, bytes);
+    if (!scatter.uniform) prefetch_lines(scatter.arr, (last + done + most) * bytes, kStreamedPiece);
+    writer.copy(piece, std::min(most, last - first - done) * bytes);
+    if (last + done < end) scatter.read(last + done, std::min(last + done + most, end), piece);
+  }
+}
+
 // Each thread finishes one band of the result's first axis after another.
 void put_bands(const Context& context, const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
@@ -78,21 +92,31 @@ void put_bands(const Context& context, const Scatter& scatter) {
                        (touches_all ? band_cells / (kCellsPerThread / kPlacesPerThread) : 0);
   const int64_t grain = kPlacesPerThread / work;
   const bool staged = needs_sums(scatter);
-  const SumStore store(context, scatter, staged ? context.parts(bands, grain) : 0, band_cells,
-                       is_mean(scatter));
+  const int64_t bytes = size_of(scatter.y.dtype);
+  const bool streams = scatter.streams() && !staged && band_cells * bytes <= kLargestStreamedBand;
+  const SumStore store(context, scatter, staged || streams ? context.parts(bands, grain) : 0,
+                       band_cells, is_mean(scatter));
+  const auto start_of = [&](int64_t band) { return std::min(band * band_cells, rows * row_cells); };
   context.parallel_for(bands, grain, [&](Range range) {
+    void* own = streams ? store.data(scatter, range.part) : nullptr;
+    ResultWriter writer(element_at(scatter.y.data, start_of(range.begin), bytes), streams);
+    if (streams) scatter.read(start_of(range.begin), start_of(range.begin + 1), own);
     for (int64_t band = range.begin; band < range.end; ++band) {
-      const int64_t first = band * band_cells;
-      const int64_t last = std::min(first + band_cells, rows * row_cells);
+      const int64_t first = start_of(band);
+      const int64_t last = start_of(band + 1);
       put_region(
           scatter,
-          staged ? store.set(scatter, range.part, first)
-                 : Sums(scatter, scatter.y.data, nullptr, 0),
-          [&](const auto& body) { body(first, last); },
+          staged || streams ? store.set(scatter, range.part, first)
+                            : Sums(scatter, scatter.y.data, nullptr, 0),
+          [&](const auto& body) {
+            if (!streams) body(first, last);
+          },
           [&](bool read_values, Visit visit) {
             walk.run(band * band_tiles, std::min((band + 1) * band_tiles, walk.tiles()),
                      {read_values}, visit);
           });
+      if (streams)
+        exchange_band(scatter, own, first, last, start_of(std::min(band + 2, range.end)), writer);
     }
   });
 }

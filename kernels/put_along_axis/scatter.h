@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/along_axis.h"
+#include "kernels/common/streaming.h"
 #include "kernels/put_along_axis/arithmetic.h"
 
 namespace oploom::kernels::put_along_axis {
@@ -21,8 +22,21 @@ struct Scatter {
   // The width, if the values are a matrix of rows that need neither grouping nor counting, or else 0.
   int64_t narrow_width = 0;
 
+  // Writes cells [first, last) of `arr` to `to`.
+  void read(int64_t first, int64_t last, void* to) const;
+
   // Makes cells [first, last) of `y` those of `arr`.
   void copy(int64_t first, int64_t last) const;
+
+  // The same through a writer that has come to `first`.
+  void copy(int64_t first, int64_t last, ResultWriter& writer) const;
+
+  bool is_large() const { return y.size() * size_of(y.dtype) >= kStreamedBytes; }
+
+  // A uniform `arr` leaves twice the room in the cache.
+  bool streams() const {
+    return arr != y.data && y.size() * size_of(y.dtype) >= (uniform ? 2 : 1) * kStreamedBytes;
+  }
 
   // Where the old values of those cells can be read, which may mean copying them to `y`.
   const void* old(int64_t first, int64_t last) const;

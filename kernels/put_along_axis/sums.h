@@ -149,9 +149,13 @@ class SumStore {
         sums_(context.scratch<char>(sets * stride_ * scatter.arithmetic.bytes)),
         hits_(counted ? context.scratch<int64_t>(sets * stride_) : nullptr) {}
 
+  void* data(const Scatter& scatter, int64_t number) const {
+    return element_at(sums_, number * stride_, scatter.arithmetic.bytes);
+  }
+
   Sums set(const Scatter& scatter, int64_t number, int64_t origin = 0) const {
-    return {scatter, element_at(sums_, number * stride_, scatter.arithmetic.bytes),
-            hits_ != nullptr ? hits_ + number * stride_ : nullptr, origin};
+    return {scatter, data(scatter, number), hits_ != nullptr ? hits_ + number * stride_ : nullptr,
+            origin};
   }
 
  private:

@@ -51,6 +51,9 @@ TEST_F(Indexing, PutsStripsOfColumns) { check_puts({30, 1100}, 0, {10, 1100}); }
 TEST_F(Indexing, PutsBlocksOfColumns) { check_puts({2, 160, 1280}, 1, {2, 80, 1280}); }
 TEST_F(Indexing, PutsFewValuesInBands) { check_puts({50, 3000}, 1, {50, 3}); }
 TEST_F(Indexing, PutsBatchesOfWideRows) { check_puts({2, 30, 1030}, 1, {2, 25, 1}); }
+TEST_F(Indexing, PutsRowsThatGetFewValuesOrMany) {
+  for (const int64_t count : {7, 200, 420}) check_puts({60, 133}, 0, {count, 1});
+}
 TEST_F(Indexing, PutsFewVeryWideRows) { check_puts({4, 20001}, 0, {5, 1}); }
 TEST_F(Indexing, PutsManyRowsIntoFew) { check_puts({3, 40}, 0, {2000, 1}); }
 

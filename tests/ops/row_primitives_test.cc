@@ -10,6 +10,7 @@
 #include "kernels/common/row_gather.h"
 #include "kernels/common/row_spread.h"
 #include "kernels/common/segment_reduce.h"
+#include "kernels/common/streaming.h"
 #include "oploom/runtime/cpu.h"
 #include "oploom/runtime/random.h"
 #include "oploom/runtime/tensor.h"
@@ -146,6 +147,35 @@ TEST(ReduceSegments, SumsFewRowsOfAnyWidth) {
     check_sums_of_few_rows<float>(width);
     check_sums_of_few_rows<BFloat16>(width);
   }
+}
+
+TEST(ResultWriter, StreamsPiecesOfAnySizeToAnyAddress) {
+  constexpr int64_t kSize = 40000;
+  std::vector<uint8_t> source(kSize);
+  for (size_t i = 0; i < source.size(); ++i) source[i] = static_cast<uint8_t>(1 + i % 251);
+  under_all_conditions([&](const Context& /*context*/) {
+    for (int64_t start = 0; start < 70; ++start) {
+      for (const int64_t most : {3, 100, 1500, 8192}) {
+        const int64_t size = start % 3 == 0 ? 2 * start : kSize - start;
+        std::vector<uint8_t> actual(kSize + kCacheLine);
+        std::vector<uint8_t> expected = actual;
+        std::copy_n(source.data(), size, &expected[start]);
+        {
+          ResultWriter writer(&actual[start], true);
+          for (int64_t done = 0, turn = start; done < size; ++turn) {
+            const int64_t bytes = std::min(most - turn * turn % most, size - done);
+            if (turn % 3 == 0) {
+              writer.copy(&source[done], bytes);
+            } else {
+              std::memcpy(writer.next(bytes), &source[done], bytes);
+            }
+            done += bytes;
+          }
+        }
+        ASSERT_EQ(actual, expected) << start << ", " << most;
+      }
+    }
+  });
 }
 
 // Outputs this large are written past the caches.

@@ -126,9 +126,33 @@ TEST_F(Supporting, SoftmaxesColumnsWhoseRowsAreAPowerOfTwoApart) {
 }
 
 TEST_F(Supporting, SoftmaxOfARowIsTheSameInAnyBatch) {
-  const Tensor x = random_floats({300, 1001}, -9, 9);
-  EXPECT_EQ(softmax(slice(x, 0, 201, 202)).to_vector<float>(),
-            slice(softmax(x), 0, 201, 202).to_vector<float>());
+  for (const Dims& shape : {Dims{300, 1001}, Dims{8, 70001}}) {
+    const Tensor x = random_floats(shape, -9, 9);
+    EXPECT_EQ(softmax(slice(x, 0, 5, 6)).to_vector<float>(),
+              slice(softmax(x), 0, 5, 6).to_vector<float>());
+  }
+}
+
+TEST_F(Supporting, SoftmaxesLongRowsInPieces) {
+  for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
+    const Tensor x = cast(random_floats({2, 40001}, -9, 9), dtype);
+    const Tensor upstream = cast(random_floats(x.shape()), dtype);
+    check_output("softmax", {{"x", x}}, {}, 32);
+    check_output("log_softmax", {{"x", x}}, {}, 32);
+    check_output("softmax_grad", {{"upstream", upstream}, {"result", softmax(x)}, {"axis", 1}}, {},
+                 32);
+    check_output("log_softmax_grad", {{"upstream", upstream}, {"x", x}, {"axis", 1}}, {}, 32);
+  }
+}
+
+TEST_F(Supporting, TwoNaNsGiveTheSameBitsOnAnyThreads) {
+  for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const Dims& shape : {Dims{53, 1003}, Dims{1501, 37}}) {
+      const Tensor x = cast(tensor(std::vector<double>(shape.product(), NAN), shape), dtype);
+      const Tensor y = cast(tensor(std::vector<double>(shape[1], -NAN)), dtype);
+      for (const char* op : {"add", "mul"}) check_output(op, {{"x", x}, {"y", y}}, {});
+    }
+  }
 }
 
 TEST_F(Supporting, MultipliesMatricesThatAreCutIntoTiles) {
