@@ -56,15 +56,19 @@ constexpr int64_t kGrain = 16384;
 
 }  // namespace
 
+IndexBounds index_bounds(IndexSpan indices, int64_t first, int64_t last) {
+  return HWY_DYNAMIC_DISPATCH(bounds_of_part)(indices, {first, last, 0});
+}
+
 IndexBounds index_bounds(const Context& context, IndexSpan indices) {
   if (indices.size() == 0) return {};
-  const auto bounds_of = HWY_DYNAMIC_POINTER(bounds_of_part);
   const int parts = context.parts(indices.size(), kGrain);
-  if (parts == 1) return bounds_of(indices, {0, indices.size(), 0});
+  if (parts == 1) return index_bounds(indices, 0, indices.size());
 
   auto* found = context.scratch<IndexBounds>(parts);
-  context.parallel_for(indices.size(), kGrain,
-                       [&](Range part) { found[part.part] = bounds_of(indices, part); });
+  context.parallel_for(indices.size(), kGrain, [&](Range part) {
+    found[part.part] = index_bounds(indices, part.begin, part.end);
+  });
   IndexBounds bounds;
   for (int part = 0; part < parts; ++part) {
     bounds = {std::min(bounds.min, found[part].min), std::max(bounds.max, found[part].max)};

@@ -16,6 +16,9 @@ struct IndexBounds {
 
 IndexBounds index_bounds(const Context& context, IndexSpan indices);
 
+// The same for positions [first, last), of which there are some, on the calling thread.
+IndexBounds index_bounds(IndexSpan indices, int64_t first, int64_t last);
+
 // Throws IndexError, with the position in `shape`, for the first index outside [low, bound).
 IndexBounds check_indices(const Context& context, std::string_view name, const Dims& shape,
                           IndexSpan indices, int64_t low, int64_t bound);

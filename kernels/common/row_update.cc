@@ -133,6 +133,15 @@ RowsOf<Data> elements_of(const RowsOf<Data>& rows, Range part) {
   return {rows.at(0, part.begin), rows.dtype, 1, count, count};
 }
 
+// Threads get whole vectors: the loop for a partial one may keep the other of two NaNs.
+void share_elements(const Context& context, const Rows& rows, FunctionRef<void(Range)> body) {
+  constexpr int64_t kBlock = 64;
+  const int64_t size = rows.count * rows.width;
+  context.parallel_for(ceil_div(size, kBlock), kGrainElements / kBlock, [&](Range blocks) {
+    body({blocks.begin * kBlock, std::min(blocks.end * kBlock, size), blocks.part});
+  });
+}
+
 Rows some_of(const Rows& rows, Range part) {
   return {rows.at(part.begin), rows.dtype, part.end - part.begin, rows.width, rows.stride};
 }
@@ -145,7 +154,7 @@ void add_scaled_rows(const Context& context, const MutableRows& table, double sc
                      const Rows& gradient, const int64_t* targets) {
   const auto run = HWY_DYNAMIC_POINTER(add_scaled);
   if (targets == nullptr) {
-    context.parallel_for(gradient.count * gradient.width, kGrainElements, [&](Range part) {
+    share_elements(context, gradient, [&](Range part) {
       run(elements_of(table, part), scale, elements_of(gradient, part), kFirstRow);
     });
   } else {
@@ -163,7 +172,7 @@ void adagrad_batch(const AdagradStep& step, const Rows& gradient, const int64_t*
 void adagrad_rows(const Context& context, const AdagradStep& step, const Rows& gradient,
                   const int64_t* targets) {
   if (targets == nullptr) {
-    context.parallel_for(gradient.count * gradient.width, kGrainElements, [&](Range part) {
+    share_elements(context, gradient, [&](Range part) {
       adagrad_batch(
           {elements_of(step.table, part), elements_of(step.state, part), step.lr, step.eps},
           elements_of(gradient, part), kFirstRow, 1);

@@ -70,15 +70,17 @@ IndexSample sample_indices(const Scatter& scatter) {
   int64_t low = places.length;
   int64_t high = -1;
   int far = 0;
+  int rises = 0;
   for (int pair = 0; pair < kPairs; ++pair) {
     const int64_t position = (places.count() - 1) / kPairs * pair;
     const int64_t first = index(position);
+    rises += first > high;
     low = std::min(low, first);
     high = std::max(high, first);
     far +=
         std::abs(index(std::min(position + 1, places.count() - 1)) - first) * places.step > kNear;
   }
-  return {high - low + 1, 2 * far > kPairs};
+  return {high - low + 1, 2 * far > kPairs, 4 * rises > 3 * kPairs};
 }
 
 void cpu(const Context& context, const Args& args) {
@@ -107,7 +109,7 @@ void cpu(const Context& context, const Args& args) {
                      .include_self = args.include_self || args.reduce == Reduce::kAssign,
                      .arithmetic = arithmetic_for(args.y.dtype, args.reduce)};
   scatter.narrow_width = narrow_width_of(scatter);
-  for (const auto way : {put_rows, put_abreast, put_chunks}) {
+  for (const auto way : {put_rows, put_abreast, put_chunks, put_ordered}) {
     if (way(context, scatter)) return;
   }
   put_elements(context, scatter);

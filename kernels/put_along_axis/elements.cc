@@ -1,7 +1,7 @@
 // Putting values one at a time. Each cell takes its values in order, whichever thread owns it.
 #include <algorithm>
 
-#include "kernels/put_along_axis/sums.h"
+#include "kernels/put_along_axis/region.h"
 #include "oploom/runtime/matrix_copy.h"
 
 namespace oploom::kernels::put_along_axis {
@@ -18,40 +18,6 @@ constexpr int64_t kUncachedBytes = 384 << 10;
 // Threads share rows of at least this size, and each own at least this many cells.
 constexpr int64_t kSharedRowBytes = 32;
 constexpr int64_t kLeastOwnedCells = 4096;
-
-// Whether to widen every cell, or only those that are hit. That is cheap unless it means dividing,
-// and cheaper still in place of a copy.
-bool widens_all(const Scatter& scatter) {
-  const int64_t cheapness = is_mean(scatter) ? 1 : scatter.arr == scatter.y.data ? 2 : 4;
-  return scatter.places.size() >= scatter.y.size() / (cheapness * kSparseCells);
-}
-
-using Visit = FunctionRef<void(const PlaceTile&)>;
-
-// Computes some of the result. `for_cells(body)` must give `body` each of those cells once, in
-// ranges, and `for_tiles(read_values, visit)` must give `visit` their places, in order.
-template <class ForCells, class ForTiles>
-void put_region(const Scatter& scatter, const Sums& sums, const ForCells& for_cells,
-                const ForTiles& for_tiles) {
-  const bool staged = needs_sums(scatter);
-  const bool dense = staged && widens_all(scatter);
-  if (dense) {
-    for_cells([&](int64_t first, int64_t last) { sums.open(first, last); });
-  } else if (scatter.arr != scatter.y.data) {
-    for_cells([&](int64_t first, int64_t last) { scatter.copy(first, last); });
-  }
-  if (!scatter.include_self) {
-    for_tiles(false, [&](const PlaceTile& tile) { sums.clear(tile); });
-  } else if (staged && !dense) {
-    for_tiles(false, [&](const PlaceTile& tile) { sums.open(tile); });
-  }
-  for_tiles(true, [&](const PlaceTile& tile) { sums.take(tile); });
-  if (dense) {
-    for_cells([&](int64_t first, int64_t last) { sums.close(first, last); });
-  } else if (staged) {
-    for_tiles(false, [&](const PlaceTile& tile) { sums.close(tile); });
-  }
-}
 
 // Writes cells [first, last) from `band`, and fills it with those of `arr` from `last` up to `end`.
 void exchange_band(const Scatter& scatter, void* band, int64_t first, int64_t last, int64_t end,

@@ -63,15 +63,17 @@ inline bool puts_narrow_rows(const Scatter& scatter) {
 struct IndexSample {
   int64_t span;    // From the lowest to the highest.
   bool scattered;  // Whether most neighbours are far apart.
+  bool ascending;  // Whether most pairs are beyond all before them.
 };
 
 IndexSample sample_indices(const Scatter& scatter);
 
 // These return false if they do not suit the call. They are for an index that stands for a wide
-// row, for many lines that share their indices, and for a few long lines with many places a cell.
+// row, for many lines that share their indices, for a few long lines with many places a cell, and for indices in order.
 bool put_rows(const Context& context, const Scatter& scatter);
 bool put_abreast(const Context& context, const Scatter& scatter);
 bool put_chunks(const Context& context, const Scatter& scatter);
+bool put_ordered(const Context& context, const Scatter& scatter);
 
 void put_elements(const Context& context, const Scatter& scatter);
 

@@ -20,11 +20,10 @@ Tensor whole_numbers(const Dims& shape, int64_t low, int64_t high, DType dtype) 
   return cast(tensor(values, shape), dtype);
 }
 
-// Puts `count` values a line, through `index_shape`, with each kind of accumulator.
-void check_puts(const Dims& shape, int axis, const Dims& index_shape) {
+// Puts with each kind of accumulator.
+void check_puts(const Dims& shape, int axis, const Tensor& indices) {
   Dims value_shape = shape;
-  value_shape[axis] = index_shape[axis];
-  const Tensor indices = whole_numbers(index_shape, -shape[axis], shape[axis], DType::kInt64);
+  value_shape[axis] = indices.shape()[axis];
   struct Variant {
     const char* reduce;
     DType dtype;
@@ -44,6 +43,10 @@ void check_puts(const Dims& shape, int axis, const Dims& index_shape) {
                             {"include_self", include_self}},
                            {});
   }
+}
+
+void check_puts(const Dims& shape, int axis, const Dims& index_shape) {
+  check_puts(shape, axis, whole_numbers(index_shape, -shape[axis], shape[axis], DType::kInt64));
 }
 
 TEST_F(Indexing, PutsLongLinesInChunks) { check_puts({2, 900, 2}, 1, {2, 17000, 2}); }
@@ -69,6 +72,14 @@ TEST_F(Indexing, PutsRunsThatHitOneCell) {
                     {"reduce", reduce}},
                    {});
     }
+  }
+}
+
+TEST_F(Indexing, PutsByIndicesThatMostlyAscend) {
+  for (const Dims& shape : {Dims{50000}, Dims{17000, 3}}) {
+    const Tensor sorted = sort(whole_numbers(shape, 0, shape[0] - 999, DType::kInt64), 0).values;
+    const Tensor shaken = add(sorted, whole_numbers(shape, 0, 999, DType::kInt64));
+    for (const Tensor& indices : {sorted, shaken, sub(sorted, 5)}) check_puts(shape, 0, indices);
   }
 }
 

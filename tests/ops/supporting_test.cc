@@ -151,6 +151,8 @@ TEST_F(Supporting, TwoNaNsGiveTheSameBitsOnAnyThreads) {
       const Tensor x = cast(tensor(std::vector<double>(shape.product(), NAN), shape), dtype);
       const Tensor y = cast(tensor(std::vector<double>(shape[1], -NAN)), dtype);
       for (const char* op : {"add", "mul"}) check_output(op, {{"x", x}, {"y", y}}, {});
+      const Tensor gradient = cast(tensor(std::vector<double>(x.size(), -NAN), shape), dtype);
+      check_output("sgd_", {{"parameter", x}, {"gradient", gradient}, {"lr", 0.1}}, {});
     }
   }
 }
