@@ -238,6 +238,7 @@ Json describe_kernel(const Spec& spec) {
   Json kernel;
   kernel["backends"] = spec.backends;
   kernel["scratch"] = spec.scratch;
+  kernel["elementwise"] = spec.elementwise;
   Json& members = kernel["members"] = Json::array();
   for (size_t i = 0; i < spec.params.size(); ++i) {
     const Param& param = spec.params[i];

@@ -75,6 +75,7 @@ constexpr Key kKeys[] = {
 
     {"kernel", "backends", "list of back end", "reference.cc, cpu.cc and cuda.cu."},
     {"kernel", "dispatch", "map of dispatch", "How each dtype variable instantiates the kernel."},
+    {"kernel", "elementwise", "flag", "Whether its output may be the same memory as an input."},
     {"kernel", "scratch", "text", "The scratch memory that it takes."},
 
     {"example", "call", "map of any", "The arguments.", true},

@@ -280,6 +280,7 @@ class Reader : Fields {
   void read_kernel(const Yaml& kernel) {
     allow(kernel, keys_of("kernel"));
     spec_.scratch = text(kernel.find("scratch"));
+    spec_.elementwise = flag(kernel.find("elementwise"));
     spec_.backends = {"reference"};
     for (const Yaml& item : items(kernel.find("backends"))) {
       const std::string backend = word(&item, "back end", "reference");

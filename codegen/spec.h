@@ -93,6 +93,7 @@ struct Spec {
   int in_place = -1;
   std::vector<std::string> backends;
   std::string scratch;
+  bool elementwise = false;
   bool is_view = false;
   std::vector<Binding> composite;  // By output, or one with no name for them all.
   std::vector<Binding> grad;

@@ -132,8 +132,9 @@ bool takes_output(const Call& call, const Tensor& target) {
   for (size_t i = 0; i < call.args.size(); ++i) {
     if (!reads(call, i)) continue;
     const Tensor& input = call.args[i].tensor();
-    const bool is_target = static_cast<int>(i) == call.op->in_place && input.is_contiguous() &&
-                           input.shape() == target.shape() &&
+    const bool may_be_target = static_cast<int>(i) == call.op->in_place || call.op->elementwise;
+    const bool is_target = may_be_target && input.is_contiguous() &&
+                           input.dtype() == target.dtype() && input.shape() == target.shape() &&
                            input.impl().data == target.impl().data;
     if (!is_target && may_overlap(input, target)) return false;
   }

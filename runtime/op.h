@@ -114,7 +114,8 @@ struct OpDef {
   std::span<const Param> params = {};  // In the order of the signature.
   std::span<const Output> outputs = {};
   std::span<const std::string_view> requirements = {};
-  int in_place = -1;  // The param that the form `name_` overwrites.
+  int in_place = -1;         // The param that the form `name_` overwrites.
+  bool elementwise = false;  // Whether its kernels' output may be an input.
 
   // Checks the requirements, and fills in `call.outputs`.
   void (*infer)(Call& call) = nullptr;

@@ -8,6 +8,7 @@ outputs:
   y: {dtype: T, shape: x.shape}
 kernel:
   backends: [reference, cpu, cuda]
+  elementwise: true
   scratch: At most a copy of `x`, if it is transposed.
 grad:
   x: relu_grad(grad(y), y)

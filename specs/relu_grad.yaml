@@ -12,6 +12,7 @@ outputs:
   y: {dtype: T, shape: result.shape}
 kernel:
   backends: [reference, cpu, cuda]
+  elementwise: true
   scratch: At most a copy of each input that is transposed.
 grad:
   upstream: relu_grad(grad(y), result)

@@ -11,6 +11,7 @@ outputs:
   z: {dtype: T, shape: "broadcast(x.shape, y.shape)"}
 kernel:
   backends: [reference, cpu, cuda]
+  elementwise: true
   scratch: At most a copy of each input that is transposed.
 grad:
   x: grad(z)

@@ -12,6 +12,7 @@ outputs:
   z: {dtype: T, shape: "broadcast(x.shape, y.shape)"}
 kernel:
   backends: [reference, cpu, cuda]
+  elementwise: true
   scratch: A copy of each input that is transposed.
 grad:
   x: None

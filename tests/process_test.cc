@@ -123,6 +123,7 @@ TEST(Heap, SmallCallsWithOutAllocateNothing) {
   EXPECT_EQ(allocations([&] { embedding_out(y, ids, x); }), 0);
   EXPECT_EQ(allocations([&] { number_count_out(counts, indices, 4); }), 0);
   EXPECT_EQ(allocations([&] { add_out(y, x, 1); }), 0);
+  EXPECT_EQ(allocations([&] { add_out(y, y, x); }), 0);
   EXPECT_EQ(allocations([&] { zeros_like_out(y, x); }), 0);
   EXPECT_EQ(allocations([&] { softmax_out(y, x); }), 0);
 }

@@ -45,6 +45,12 @@ HWY_INLINE hn::Vec<D> one_term(D d, const T* from, Count count) {
   return as_totals(d, load_widened(Terms<T, D>(), from, count));
 }
 
+// AMD's adders also do the conversions, so its idle multipliers are given the sums.
+template <class V>
+HWY_INLINE V add_on_multipliers(V a, V b) {
+  return hn::MulAdd(a, hn::Set(hn::DFromV<V>(), 1), b);
+}
+
 // The sum of four vectors, `stride` apart. Floats are wide enough for four 16-bit ones.
 template <class D, class T, class Count>
 HWY_INLINE hn::Vec<D> four_terms(D d, const T* from, int64_t stride, Count count) {
@@ -55,6 +61,10 @@ HWY_INLINE hn::Vec<D> four_terms(D d, const T* from, int64_t stride, Count count
       return one_term(d, from + i * stride, count);
     }
   };
+  if constexpr (std::is_same_v<T, float>) {
+    return add_on_multipliers(add_on_multipliers(term(0), term(1)),
+                              add_on_multipliers(term(2), term(3)));
+  }
   return as_totals(d, (term(0) + term(1)) + (term(2) + term(3)));
 }
 
@@ -65,10 +75,8 @@ HWY_INLINE hn::Vec<D> sum_blocks(D d, const T* row, int64_t blocks) {
   hn::Vec<D> totals[8];
 #pragma GCC unroll 8
   for (auto& total : totals) total = hn::Zero(d);
-  // AMD's adders also do the conversions, so its idle multipliers are given the sums.
-  const auto add = [&](int j, auto terms) HWY_ATTR {
-    totals[j] = hn::MulAdd(as_totals(d, terms), hn::Set(d, 1), totals[j]);
-  };
+  const auto add = [&](int j, auto terms)
+                       HWY_ATTR { totals[j] = add_on_multipliers(as_totals(d, terms), totals[j]); };
   for (; blocks > 0; --blocks, row += 8 * kLanes) {
     if constexpr (kIsHalf<T>) {
       const hn::Repartition<float, D> df;
@@ -114,8 +122,20 @@ HWY_NOINLINE void sum_columns(const T* first, int64_t length, int64_t stride, in
   };
   int64_t row = 0;
   for (; row + 4 <= length; row += 4, fresh = false) {
-    for_each_vector(d, width, [&](int64_t column, auto count) HWY_ATTR {
-      add_to(column, four_terms(d, first + row * stride + column, stride, count));
+    const T* rows = first + row * stride;
+    int64_t done = 0;
+    if constexpr (kIsHalf<T>) {
+      const hn::ScalableTag<float> df;
+      for (; done + int64_t{hn::MaxLanes(df)} <= width; done += hn::MaxLanes(df)) {
+        const auto term = [&](int i)
+                              HWY_ATTR { return load_widened(df, rows + i * stride + done); };
+        const auto four = (term(0) + term(1)) + (term(2) + term(3));
+        add_to(done, hn::PromoteLowerTo(d, four));
+        add_to(done + hn::MaxLanes(d), hn::PromoteUpperTo(d, four));
+      }
+    }
+    for_each_vector(d, width - done, [&](int64_t column, auto count) HWY_ATTR {
+      add_to(done + column, four_terms(d, rows + done + column, stride, count));
     });
   }
   for (; row < length; ++row, fresh = false) {

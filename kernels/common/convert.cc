@@ -149,7 +149,12 @@ void convert_run(const void* from, DType from_dtype, void* to, DType to_dtype, i
 
 void convert_on_cpu(const Context& context, const View<const void>& from, const View<void>& to) {
   for_each_tile(context, to, {from}, Repeats::kInFull, [&](const Tile& tile) {
-    convert_run(tile.inputs[0], from.dtype, tile.out, to.dtype, tile.count);
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      convert_run(
+          static_cast<const char*>(tile.inputs[0]) + row * tile.pitches[0] * size_of(from.dtype),
+          from.dtype, static_cast<char*>(tile.out) + row * tile.count * size_of(to.dtype), to.dtype,
+          tile.count);
+    }
   });
 }
 

@@ -20,6 +20,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 #include <utility>
 
@@ -72,20 +73,35 @@ HWY_INLINE void store_result(D d, Result result, T* to, Count count) {
   }
 }
 
+// With fewer vectors a step, the loop's own instructions would hold up a light functor.
+template <class D>
+inline constexpr int64_t kStepItems = std::min<int64_t>(4 * hn::MaxLanes(D()), 64);
+
 template <class T>
 struct Operand {
   const T* data;
   int64_t mask;
+  int64_t pitch;
+
+  // One row. A masked element is first repeated in `room`, for a whole step.
+  template <size_t kItems>
+  HWY_INLINE Operand row(int64_t number, std::array<T, kItems>& room) const {
+    if (mask != 0) return {data + number * pitch, mask, 0};
+    const hn::CappedTag<hwy::UnsignedFromSize<sizeof(T)>, kItems> d;
+    using Bits = hn::TFromD<decltype(d)>;
+    const auto same = hn::Set(d, bit_cast<Bits>(data[number * pitch]));
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kItems; i += hn::MaxLanes(d))
+      hn::StoreU(same, d, reinterpret_cast<Bits*>(&room[i]));
+    return {room.data(), 0, 0};
+  }
 };
 
 // Everything comes by value, so that no store can seem to change it.
-template <class Functor, class Out, class... In>
-HWY_INLINE void map_run(Functor functor, int64_t size, Out* out, Operand<In>... inputs) {
-  using Last = std::tuple_element_t<sizeof...(In) - 1, std::tuple<In...>>;
-  const hn::ScalableTag<Widened<Last>> d;
-  constexpr int64_t kLanes = hn::MaxLanes(d);
-  // With fewer vectors a step, the loop's own instructions would hold up a light functor.
-  constexpr int64_t kStep = std::min(4 * kLanes, kRepeatedItems);
+template <class D, class Functor, class Out, class... In>
+HWY_INLINE void map_row(D d, Functor functor, int64_t size, Out* out, Operand<In>... inputs) {
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  constexpr int64_t kStep = kStepItems<D>;
   const auto map_vector = [&](int64_t i, auto count) HWY_ATTR {
     store_result(d, functor(load_operand(d, inputs.data + i, count)...), out + i, count);
   };
@@ -107,8 +123,16 @@ HWY_INLINE void map_run(Functor functor, int64_t size, Out* out, Operand<In>... 
 template <class Out, class... In, class Functor, size_t... kInput>
 HWY_INLINE void map_tile(Functor functor, const Tile& tile,
                          std::index_sequence<kInput...> /*inputs*/) {
-  map_run(functor, tile.count, static_cast<Out*>(tile.out),
-          Operand<In>{static_cast<const In*>(tile.inputs[kInput]), tile.masks[kInput]}...);
+  using Last = std::tuple_element_t<sizeof...(In) - 1, std::tuple<In...>>;
+  using D = hn::ScalableTag<Widened<Last>>;
+  const auto map_rows = [&](int64_t rows, int64_t count, Out* out, Operand<In>... inputs) HWY_ATTR {
+    HWY_ALIGN std::tuple<std::array<In, kStepItems<D>>...> rooms;
+    for (int64_t row = 0; row < rows; ++row, out += count)
+      map_row(D(), functor, count, out, inputs.row(row, std::get<kInput>(rooms))...);
+  };
+  map_rows(
+      tile.rows, tile.count, static_cast<Out*>(tile.out),
+      {static_cast<const In*>(tile.inputs[kInput]), tile.masks[kInput], tile.pitches[kInput]}...);
 }
 
 // Each of `out` and `inputs` is bool or has the dtype of the last input, which is not bool.
@@ -117,7 +141,7 @@ void elementwise(const Context& context, Functor functor, const View<Out>& out,
                  const View<const In>&... inputs) {
   static_assert(sizeof...(In) <= kMaxTileInputs);
   for_each_tile(context, out.template as<void>(), {inputs.template as<const void>()...},
-                Repeats::kMasked, [&](const Tile& tile) HWY_ATTR {
+                Repeats::kMasked, [&](const Tile& tile) HWY_ATTR HWY_FLATTEN {
                   map_tile<Out, In...>(functor, tile, std::index_sequence_for<In...>());
                 });
 }

@@ -1,138 +1,23 @@
 #include "kernels/common/tiles.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <span>
 
-#include "kernels/common/prefetch.h"
 #include "kernels/common/streaming.h"
-#include "oploom/runtime/matrix_copy.h"
+#include "kernels/common/tile_source.h"
 
 namespace oploom::kernels {
 namespace {
 
-constexpr int64_t kBufferItems = 2048;
-constexpr int64_t kLongRun = 512;
+using tiles::kBufferItems;
+using tiles::Reader;
+using tiles::Source;
 
-// A thread with fewer runs of a transposed input could not transpose them by vectors.
-constexpr int64_t kFewestRuns = 16;
+constexpr int64_t kLongRun = 512;
 
 // Threads share out blocks, which hold whole vectors and cache lines.
 constexpr int64_t kBlockItems = 64;
 constexpr int64_t kBlocksPerThread = 256;
-
-// An input stretched to the whole shape, with as few axes as it can have. The last is its run.
-struct Source {
-  const char* data;
-  int64_t item_size;
-  Dims shape;
-  Dims strides;
-  int64_t period;  // After this many positions, its elements repeat.
-
-  // A transposed source is read in bands of several runs, each thread's into its own buffer.
-  int64_t band_items = 0;
-  char* bands = nullptr;
-
-  int64_t run() const { return shape.back(); }
-  const char* at(int64_t flat) const { return data + offset_of(flat, shape, strides) * item_size; }
-
-  // Copies positions [first, first + count) to `to`, as many whole runs at a time as it can.
-  void pack(int64_t first, int64_t count, char* to) const {
-    const int outer = shape.size() - 2;
-    for (int64_t done = 0; done < count;) {
-      const int64_t position = first + done;
-      const int64_t length = std::min(run() - position % run(), count - done);
-      int64_t rows = 1;
-      if (length == run() && outer >= 0) {
-        rows = std::min((count - done) / run(), shape[outer] - position / run() % shape[outer]);
-      }
-      copy_matrix(at(position), {outer >= 0 ? strides[outer] : 0, strides.back()},
-                  to + done * item_size, {length, 1}, rows, length, item_size);
-      done += rows * length;
-    }
-  }
-};
-
-Source stretch(const View<const void>& input, const Dims& shape) {
-  Source source = {static_cast<const char*>(input.data), size_of(input.dtype), shape,
-                   broadcast_strides(input.shape, input.strides, shape), 0};
-  coalesce(source.shape, {&source.strides});
-  source.period = source.shape.product(source.strides[0] == 0 ? 1 : 0);
-  return source;
-}
-
-// Reading a transposed input by runs would use one element of each cache line, and come back later
-// for the rest.
-Source source_of(const Context& context, const View<const void>& input, const Dims& shape,
-                 int parts) {
-  Source source = stretch(input, shape);
-  const auto near = [&](int64_t stride) {
-    return stride != 0 && std::abs(stride) * source.item_size < kCacheLine;
-  };
-  if (source.strides.back() == 0 || near(source.strides.back()) || source.period <= kBufferItems ||
-      std::ranges::none_of(source.strides, near)) {
-    return source;
-  }
-  const int64_t band_runs = std::max(kCacheLine / source.item_size, kBufferItems / source.run());
-  const int64_t longest_share = shape.product() / parts + 2 * kBufferItems;
-  source.band_items = std::min(2 * band_runs * source.run(), longest_share);
-  // A band is transposed by vectors only if its runs start at neighbouring elements.
-  const int64_t pitch = source.strides[source.shape.size() - 2];
-  const bool densest = near(pitch) && (pitch == 1 || std::ranges::count(source.strides, 1) == 0);
-  const bool few_runs = longest_share < kFewestRuns * source.run();
-  if (!densest || few_runs || input.size() < shape.product()) {
-    return stretch(context.contiguous(input), shape);
-  }
-  source.bands = context.scratch<char>(parts * source.band_items * source.item_size);
-  return source;
-}
-
-// One thread's window on a source.
-class Reader {
- public:
-  const void* read(const Source& source, const Tile& tile, const Range& share) {
-    if (source.strides.back() == 1 &&
-        (source.shape.size() == 1 || tile.first % source.run() + tile.count <= source.run())) {
-      return source.at(tile.first);
-    }
-    if (source.bands != nullptr) {
-      char* band = source.bands + share.part * source.band_items * source.item_size;
-      if (tile.first + tile.count > first_ + count_) {
-        first_ = tile.first;
-        count_ = share.end - first_;
-        if (count_ > source.band_items) count_ = source.band_items - first_ % source.run();
-        source.pack(first_, count_, band);
-      }
-      return band + (tile.first - first_) * source.item_size;
-    }
-    const int64_t phase = source.period == 1 ? 0 : tile.first % source.period;
-    if (phase != first_ || tile.count > count_) {
-      first_ = phase;
-      count_ = tile.count;
-      source.pack(tile.first, count_, buffer_);
-    }
-    return buffer_;
-  }
-
-  // The tile's first element, kRepeatedItems times.
-  const void* repeat(const Source& source, const Tile& tile) {
-    if (source.period > 1 || count_ == 0) {
-      count_ = kRepeatedItems;
-      visit_size(source.item_size, [&]<class T>(T item) {
-        std::memcpy(&item, source.at(tile.first), sizeof(T));
-        std::fill_n(reinterpret_cast<T*>(buffer_), kRepeatedItems, item);
-      });
-    }
-    return buffer_;
-  }
-
- private:
-  // The positions that the band or the buffer holds.
-  int64_t first_ = 0;
-  int64_t count_ = 0;
-  alignas(kCacheLine) char buffer_[kBufferItems * sizeof(uint64_t)];
-};
 
 // Where tiles begin. Which of two NaNs an instruction keeps differs between a kernel's loops, so an
 // element's place in its tile, to within whole blocks, must not depend on the threads' shares.
@@ -169,8 +54,44 @@ void walk(std::span<const Source> sources, Grid grid, const Range& share, Repeat
       const bool masked = repeats == Repeats::kMasked && source.strides.back() == 0 &&
                           (run >= kLongRun || source.period == 1);
       tile.masks[i] = masked ? 0 : -1;
-      tile.inputs[i] =
-          masked ? readers[i].repeat(source, tile) : readers[i].read(source, tile, share);
+      tile.inputs[i] = masked ? source.at(tile.first) : readers[i].read(source, tile, share);
+    }
+    body(tile);
+  }
+}
+
+// Whether to read the sources where they are, a run at a time. Short runs repay that only if a source
+// would be packed anew for each tile.
+bool suits_rows(std::span<const Source> sources, int64_t run, Repeats repeats) {
+  const auto direct = [&](const Source& source) {
+    return source.strides.back() == 1 ||
+           (source.strides.back() == 0 && repeats == Repeats::kMasked);
+  };
+  const auto repacked = [&](const Source& source) {
+    const bool cheaply = source.strides.back() == 0 && source.item_size < 8;
+    const int64_t shortest = repeats == Repeats::kInFull ? 128
+                             : cheaply                   ? 48
+                                                         : 32 / source.item_size;
+    return source.shape.size() > 1 && source.period > run && run >= shortest;
+  };
+  return std::ranges::all_of(sources, direct) &&
+         (run >= kLongRun || std::ranges::any_of(sources, repacked));
+}
+
+void walk_rows(std::span<const Source> sources, int64_t run, const Range& share, const auto& body) {
+  Tile tile = {share.begin, 0, nullptr, {}};
+  for (; tile.first < share.end; tile.first += tile.rows * tile.count) {
+    tile.count = std::min(run - tile.first % run, share.end - tile.first);
+    tile.rows = tile.count == run ? (share.end - tile.first) / run : 1;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const Source& source = sources[i];
+      const bool by_runs = source.run() == run && source.shape.size() > 1;
+      const int axis = source.shape.size() - (by_runs ? 2 : 1);
+      const int64_t extent = by_runs ? source.shape[axis] : source.run() / run;
+      tile.rows = std::min(tile.rows, extent - tile.first / run % extent);
+      tile.inputs[i] = source.at(tile.first);
+      tile.masks[i] = -source.strides.back();
+      tile.pitches[i] = source.strides[axis] * (by_runs ? 1 : run);
     }
     body(tile);
   }
@@ -192,6 +113,32 @@ void write_in_pieces(Tile tile, std::initializer_list<View<const void>> inputs, 
   }
 }
 
+// Spares a small call the planning, if each input is whole, one value or one of a few rows.
+bool visit_as_one_tile(const View<void>& out, int64_t size,
+                       std::initializer_list<View<const void>> inputs, Repeats repeats,
+                       FunctionRef<void(const Tile&)> body) {
+  constexpr int64_t kFewRows = 16;
+  Tile tile = {0, size, out.data, {}};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const View<const void>& x = inputs.begin()[i];
+    const int64_t own = x.size();
+    tile.inputs[i] = x.data;
+    if (own == 1 && repeats == Repeats::kMasked) {
+      tile.masks[i] = 0;
+    } else if (own == size && x.contiguous()) {
+      tile.pitches[i] = out.shape.empty() ? 0 : out.shape.back();
+    } else if (own > 1 && own == x.shape.back() && x.strides.back() == 1 &&
+               size <= kFewRows * own) {
+      tile.count = own;
+      tile.rows = size / own;
+    } else {
+      return false;
+    }
+  }
+  body(tile);
+  return true;
+}
+
 }  // namespace
 
 void for_each_tile(const Context& context, const View<void>& out,
@@ -201,7 +148,10 @@ void for_each_tile(const Context& context, const View<void>& out,
   if (size == 0) return;
   const int64_t item_size = size_of(out.dtype);
   const int64_t blocks = ceil_div(size, kBlockItems);
-  const bool streams = size * item_size >= kStreamedBytes;
+  if (blocks <= kBlocksPerThread && visit_as_one_tile(out, size, inputs, repeats, body)) return;
+
+  const bool streams = size * item_size >= kStreamedBytes &&
+                       std::ranges::none_of(inputs, [&](auto& x) { return x.data == out.data; });
   const auto share_out = [&](Grid grid, const auto& run_share) {
     context.parallel_for(blocks, kBlocksPerThread, [&](Range range) {
       const Range share = {range.begin > 0 ? grid.cut(range.begin * kBlockItems) : 0,
@@ -210,7 +160,7 @@ void for_each_tile(const Context& context, const View<void>& out,
       ResultWriter writer(static_cast<char*>(out.data) + share.begin * item_size, streams);
       run_share(share, [&](Tile& tile) {
         if (streams) return write_in_pieces(tile, inputs, item_size, writer, body);
-        tile.out = writer.next(tile.count * item_size);
+        tile.out = writer.next(tile.rows * tile.count * item_size);
         body(tile);
       });
     });
@@ -229,12 +179,13 @@ void for_each_tile(const Context& context, const View<void>& out,
   Source sources[kMaxTileInputs];
   const int parts = context.parts(blocks, kBlocksPerThread);
   std::ranges::transform(inputs, sources,
-                         [&](auto& x) { return source_of(context, x, out.shape, parts); });
+                         [&](auto& x) { return tiles::source_of(context, x, out.shape, parts); });
   // Every run is a product of trailing extents, so the shortest divides the others.
   const std::span<const Source> used(sources, inputs.size());
   const Grid grid = {std::ranges::min_element(used, {}, &Source::run)->run(), streams};
+  const bool by_rows = !streams && suits_rows(used, grid.run, repeats);
   share_out(grid, [&](const Range& share, const auto& write) {
-    walk(used, grid, share, repeats, write);
+    by_rows ? walk_rows(used, grid.run, share, write) : walk(used, grid, share, repeats, write);
   });
 }
 

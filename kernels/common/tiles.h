@@ -9,24 +9,25 @@
 namespace oploom::kernels {
 
 inline constexpr int kMaxTileInputs = 4;
-inline constexpr int64_t kRepeatedItems = 64;
 
-// Row-major positions [first, first + count), where their results go, and each input's elements
-// there, side by side.
+// Some rows of `count` row-major positions from `first` on, where their results go, and each input's
+// elements there, side by side within a row.
 struct Tile {
   int64_t first;
   int64_t count;
   void* out;
   const void* inputs[kMaxTileInputs];
-  int64_t masks[kMaxTileInputs] = {-1, -1, -1, -1};  // Elements from `i` on are at `i & mask`.
+  int64_t masks[kMaxTileInputs] = {-1, -1, -1, -1};  // Element `i` of a row is at `i & mask`.
+  int64_t rows = 1;
+  int64_t pitches[kMaxTileInputs] = {};  // From row to row, in elements.
 };
 
-// How an input with one value for a whole tile is given: in full, or kRepeatedItems times with a mask of 0.
+// How an input with one value for a whole row is given: in full, or once with a mask of 0.
 enum class Repeats : uint8_t { kInFull, kMasked };
 
 // Covers the contiguous `out`, to which every input must broadcast, with tiles on all threads. Elements that
 // lie side by side are read where they are, and others through a buffer that stays in cache. Only
-// a transposed input needs scratch memory, of about its own size at most.
+// a transposed input needs scratch memory, of about its own size at most. An input may be `out` itself.
 void for_each_tile(const Context& context, const View<void>& out,
                    std::initializer_list<View<const void>> inputs, Repeats repeats,
                    FunctionRef<void(const Tile&)> body);

@@ -72,6 +72,16 @@ TEST_F(Supporting, BroadcastsRunsOfAnyLengthAcrossThreads) {
   }
 }
 
+TEST_F(Supporting, ReadsRowsWithGapsBetweenThem) {
+  for (const int64_t run : {9, 70, 600}) {
+    const int64_t rows = 20000 / run;
+    const Tensor x = slice(slice(random_floats({3, rows + 1, run + 2}), 2, 1, run + 1), 1, 0, rows);
+    check_output("sub", {{"x", x}, {"y", random_floats({3, 1, 1})}}, {});
+    check_output("sub", {{"x", random_floats(x.shape())}, {"y", x}}, {});
+    check_output("cast", {{"x", x}, {"dtype", DType::kBFloat16}}, {});
+  }
+}
+
 TEST_F(Supporting, ReshapeCopiesOnlyWhatStridesCannotDescribe) {
   const Tensor x = slice(random_floats({4, 6, 10}), 2, 0, 8, 2);
   for (const Dims& shape : {Dims{24, 4}, Dims{2, 1, 12, 2, 2, 1}}) {
