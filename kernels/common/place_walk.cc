@@ -238,12 +238,10 @@ void PlaceWalk::Loop::advance(int64_t position, Offsets& offsets, int64_t& size)
 }
 
 void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
-                    FunctionRef<void(const PlaceTile&)> visit) const {
-  alignas(64) int64_t cells[kPlacesPerTile];
+                    FunctionRef<void(const PlaceTile&)> visit, PlaceMemo& memo) const {
   alignas(64) int64_t kept_cells[kPlacesPerTile];
   alignas(64) int64_t kept_values[kPlacesPerTile];
   alignas(64) int64_t packed_indices[kPlacesPerTile];
-  alignas(64) int64_t packed_values[kPlacesPerTile];
   const int64_t index_bytes = size_of(indices_.dtype);
   const int64_t value_bytes = size_of(values_.dtype);
 
@@ -253,13 +251,10 @@ void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
   const auto value_reach = static_cast<uintptr_t>(ahead * innermost.value_step * value_bytes);
 
   // Indices that are their own offsets are only checked, until one turns out to be negative.
-  bool direct = one_line_ && consecutive_indices_ && step_ == 1 && index_bytes == sizeof(int64_t);
-
-  // Stretched indices and values are the same from one tile to the next.
-  const void* found_from = nullptr;
-  int64_t found_size = 0;
-  const void* packed_from = nullptr;
-  int64_t packed_size = 0;
+  bool& direct = memo.direct;
+  direct =
+      direct && one_line_ && consecutive_indices_ && step_ == 1 && index_bytes == sizeof(int64_t);
+  int64_t* cells = memo.cells;
 
   int64_t strip = first == 0 ? 0 : first / along_.count;
   int64_t level = first - strip * along_.count;
@@ -279,7 +274,7 @@ void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
 
       const void* indices = static_cast<const char*>(indices_.data) + origin.index * index_bytes;
       const void* values = static_cast<const char*>(values_.data) + origin.value * value_bytes;
-      if (indices != found_from || size > found_size) {
+      if (indices != memo.indices || size > memo.cell_count) {
         direct = direct && HWY_DYNAMIC_DISPATCH(all_below)(static_cast<const int64_t*>(indices),
                                                            size, length_);
         if (!consecutive_indices_) {
@@ -290,8 +285,8 @@ void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
                            length_, wrap_, step_, one_line_ ? nullptr : cell_pattern_, cells)) {
           throw_bad_index(indices_, length_, wrap_);
         }
-        found_from = indices;
-        found_size = size;
+        memo.indices = indices;
+        memo.cell_count = size;
       }
 
       PlaceTile tile = {size,
@@ -303,12 +298,12 @@ void PlaceWalk::run(int64_t first, int64_t last, const PlacePass& pass,
                         reinterpret_cast<uintptr_t>(indices) + index_reach,
                         reinterpret_cast<uintptr_t>(values) + value_reach};
       if (pass.read_values && tile.value_offsets != nullptr) {
-        if (values != packed_from || size > packed_size) {
-          gather_elements(values, tile.value_offsets, size, value_bytes, packed_values);
-          packed_from = values;
-          packed_size = size;
+        if (values != memo.values || size > memo.value_count) {
+          gather_elements(values, tile.value_offsets, size, value_bytes, memo.packed_values);
+          memo.values = values;
+          memo.value_count = size;
         }
-        tile.values = packed_values;
+        tile.values = memo.packed_values;
       }
       if (pass.first_cell < pass.last_cell) {
         tile.size =

@@ -64,6 +64,18 @@ struct PlacePass {
   int64_t last_cell = 0;
 };
 
+// What one thread's walk last worked out. Stretched indices and values are the same from one tile to
+// the next, and so from one run of tiles to the next.
+struct PlaceMemo {
+  const void* indices = nullptr;
+  int64_t cell_count = 0;
+  bool direct = true;  // Whether the indices serve as the cells.
+  const void* values = nullptr;
+  int64_t value_count = 0;
+  alignas(64) int64_t cells[kPlacesPerTile];
+  alignas(64) int64_t packed_values[kPlacesPerTile];
+};
+
 // Row-major order suits callers that write no cells. Each tile then counts as a strip.
 enum class TileOrder : uint8_t { kStrips, kRowMajor };
 
@@ -93,7 +105,12 @@ class PlaceWalk {
 
   // Visits tiles [first, last). Throws IndexError instead of visiting one with a bad index.
   void run(int64_t first, int64_t last, const PlacePass& pass,
-           FunctionRef<void(const PlaceTile&)> visit) const;
+           FunctionRef<void(const PlaceTile&)> visit) const {
+    PlaceMemo memo;
+    run(first, last, pass, visit, memo);
+  }
+  void run(int64_t first, int64_t last, const PlacePass& pass,
+           FunctionRef<void(const PlaceTile&)> visit, PlaceMemo& memo) const;
 
   // The same for all tiles, with each strip on one of the context's threads.
   void run_strips(const Context& context, const PlacePass& pass,

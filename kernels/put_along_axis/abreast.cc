@@ -9,10 +9,10 @@
 namespace oploom::kernels::put_along_axis {
 namespace {
 
-// The transposed lines must fit the second-level cache, and have a place for every few cells.
+// The transposed lines must fit the second-level cache, and have a place for every few bytes.
 constexpr int64_t kLongestLine = (512 << 10) / kAbreastBytes;
 constexpr int64_t kLongestWidenedLine = kLongestLine / 4;
-constexpr int64_t kCellsPerPlace = 4;
+constexpr int64_t kBytesPerPlace = 6;
 
 // Shorter lines would be transposed in pieces of vectors.
 constexpr int64_t kShortestLine = 16;
@@ -25,7 +25,7 @@ bool suits(const Scatter& scatter, int64_t abreast) {
   return places.shape.size() == 2 && places.axis == 1 && places.index_strides[0] == 0 &&
          places.shape[0] >= abreast && places.shape[0] * places.length == scatter.y.size() &&
          places.length <= (needs_sums(scatter) ? kLongestWidenedLine : kLongestLine) &&
-         places.count() * kCellsPerPlace >= places.length &&
+         places.count() * kBytesPerPlace >= places.length * size_of(scatter.y.dtype) &&
          std::min(places.length, places.count()) >= kShortestLine && scatter.include_self &&
          !is_mean(scatter);
 }

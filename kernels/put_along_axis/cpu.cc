@@ -15,7 +15,6 @@ bool repays_grouping(const Scatter& scatter, int64_t width) {
   const int64_t bytes = width * scatter.arithmetic.bytes;
   if (width < kNarrowestRow) return false;
   if (needs_sums(scatter)) return bytes >= 96 || scatter.is_large();
-  if (scatter.reduce == Reduce::kAssign) return bytes > 64;
   return bytes > 512 || (bytes > 128 && (scatter.is_large() ||
                                          scatter.places.count() > 4 * scatter.places.length ||
                                          !sample_indices(scatter).scattered));
@@ -25,8 +24,7 @@ int64_t narrow_width_of(const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
   if (places.shape.size() != 2 || !scatter.include_self || is_mean(scatter)) return 0;
   const int64_t width = row_width(places);
-  const bool dense = places.value_strides[0] == width && places.value_strides[1] == 1;
-  return dense && width > 1 && !repays_grouping(scatter, width) ? width : 0;
+  return width > 1 && !repays_grouping(scatter, width) ? width : 0;
 }
 
 }  // namespace

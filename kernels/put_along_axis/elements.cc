@@ -64,6 +64,7 @@ void put_bands(const Context& context, const Scatter& scatter) {
                        band_cells, is_mean(scatter));
   const auto start_of = [&](int64_t band) { return std::min(band * band_cells, rows * row_cells); };
   context.parallel_for(bands, grain, [&](Range range) {
+    PlaceMemo memo;
     void* own = streams ? store.data(scatter, range.part) : nullptr;
     ResultWriter writer(element_at(scatter.y.data, start_of(range.begin), bytes), streams);
     if (streams) scatter.read(start_of(range.begin), start_of(range.begin + 1), own);
@@ -79,7 +80,7 @@ void put_bands(const Context& context, const Scatter& scatter) {
           },
           [&](bool read_values, Visit visit) {
             walk.run(band * band_tiles, std::min((band + 1) * band_tiles, walk.tiles()),
-                     {read_values}, visit);
+                     {read_values}, visit, memo);
           });
       if (streams)
         exchange_band(scatter, own, first, last, start_of(std::min(band + 2, range.end)), writer);

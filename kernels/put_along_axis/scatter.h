@@ -19,7 +19,7 @@ struct Scatter {
   bool include_self;
   Arithmetic arithmetic;
 
-  // The width, if the values are a matrix of rows that need neither grouping nor counting, or else 0.
+  // The width, if the places are rows that need neither grouping nor counting, or else 0.
   int64_t narrow_width = 0;
 
   // Writes cells [first, last) of `arr` to `to`.

@@ -5,6 +5,7 @@
 #include "kernels/common/list_within.h"
 #include "kernels/common/place_walk.h"
 #include "kernels/put_along_axis/scatter.h"
+#include "oploom/runtime/matrix_copy.h"
 
 namespace oploom::kernels::put_along_axis {
 
@@ -87,18 +88,28 @@ class Sums {
     }
   }
 
-  // The same for a tile of narrow rows, whose values follow each other. It leaves out those that do
+  // The same for a tile of narrow rows. It leaves out those that do
   // not go to `cells`.
   void take_rows(const PlaceTile& tile, int64_t width, Range cells) const {
     static_assert(kPlacesPerTile <= kMostListed);
     const bool widen = arithmetic_.dtype != y_.dtype;
-    const int64_t step = widen ? kPlacesPerTile / width : tile.size;
+    const MatrixStrides strides = {scatter_.places.value_strides[0],
+                                   scatter_.places.value_strides[1]};
+    const bool pack = strides.row != width || strides.column != 1;
+    const int64_t step = widen || pack ? kPlacesPerTile / width : tile.size;
     for (int64_t first = 0; first < tile.size; first += step) {
       Buffer wide;
+      Buffer packed;
       int16_t kept[kPlacesPerTile];
       const int64_t count = std::min(step, tile.size - first);
-      const void* values =
-          element_at(scatter_.values.data, tile.value_origin + first * width, size_of(y_.dtype));
+      const void* values = element_at(scatter_.values.data, tile.value_origin + first * strides.row,
+                                      size_of(y_.dtype));
+      if (pack) {
+        const bool scalar = strides.row == 0 && strides.column == 0;
+        scalar ? fill_run(packed, values, count * width, size_of(y_.dtype))
+               : copy_matrix(values, strides, packed, {width, 1}, count, width, size_of(y_.dtype));
+        values = packed;
+      }
       if (widen) convert_run(values, y_.dtype, wide, arithmetic_.dtype, count * width);
       const auto rows = cells.end - cells.begin < y_.size()
                             ? list_within(tile.cells + first, count, cells, kept)

@@ -60,6 +60,25 @@ TEST_F(Indexing, PutsRowsThatGetFewValuesOrMany) {
 TEST_F(Indexing, PutsFewVeryWideRows) { check_puts({4, 20001}, 0, {5, 1}); }
 TEST_F(Indexing, PutsManyRowsIntoFew) { check_puts({3, 40}, 0, {2000, 1}); }
 
+TEST_F(Indexing, PutsTheSameValuesIntoManyLinesOrRows) {
+  for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
+    for (const int axis : {0, 1}) {
+      const Dims shape = {3001, 11};
+      const Dims index_shape = axis == 0 ? Dims{1500, 1} : Dims{1, 3};
+      for (const Dims& value_shape : {Dims{1, 1}, Dims{1, axis == 0 ? 11 : 3}}) {
+        check_output(
+            "put_along_axis",
+            {{"arr", whole_numbers(shape, 1, 9, dtype)},
+             {"indices", whole_numbers(index_shape, -shape[axis], shape[axis], DType::kInt64)},
+             {"values", whole_numbers(value_shape, 1, 20, dtype)},
+             {"axis", axis},
+             {"reduce", "add"}},
+            {});
+      }
+    }
+  }
+}
+
 TEST_F(Indexing, PutsRunsThatHitOneCell) {
   const Tensor indices = sort(whole_numbers({30, 170}, 0, 3, DType::kInt64)).values;
   for (const char* reduce : {"add", "amin", "amax", "mean"}) {
