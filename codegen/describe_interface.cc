@@ -96,6 +96,7 @@ Json describe_output(const Output& output) {
   Words fields = {".name = " + string_literal(output.name)};
   if (output.layout != "dense") fields.push_back(".layout = " + layout_enumerator(output.layout));
   if (output.sized_by_kernel) fields.emplace_back(".sized_by_kernel = true");
+  if (output.strided) fields.emplace_back(".strided = true");
   Json json;
   json["name"] = output.name;
   json["doc"] = output.doc;

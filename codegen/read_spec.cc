@@ -236,7 +236,7 @@ class Reader : Fields {
     spec_.outputs.push_back({entry.key, text(entry.find("doc")),
                              expression(required(entry, "dtype")),
                              expression(required(entry, "shape")), layout_of(entry),
-                             flag(entry.find("sized_by_kernel"))});
+                             flag(entry.find("sized_by_kernel")), flag(entry.find("strided"))});
     if (spec_.outputs.back().layout == "any" && root_.find("kernel") != nullptr) {
       error(entry.find("layout")->offset, "a kernel's output has one layout",
             "choose between two ops in a composite");

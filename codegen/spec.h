@@ -55,6 +55,7 @@ struct Output {
   Expr shape = {};
   std::string layout = "dense";
   bool sized_by_kernel = false;
+  bool strided = false;
 };
 
 struct Requirement {

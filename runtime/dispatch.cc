@@ -128,17 +128,21 @@ void check_target(const Call& call, size_t output, const Tensor& target, Form fo
 
 // Whether the kernel can write straight to `target`.
 bool takes_output(const Call& call, const Tensor& target) {
-  if (!target.is_contiguous()) return false;
+  const OpDef& op = *call.op;
+  bool suits = target.is_contiguous();
   for (size_t i = 0; i < call.args.size(); ++i) {
     if (!reads(call, i)) continue;
     const Tensor& input = call.args[i].tensor();
-    const bool may_be_target = static_cast<int>(i) == call.op->in_place || call.op->elementwise;
-    const bool is_target = may_be_target && input.is_contiguous() &&
-                           input.dtype() == target.dtype() && input.shape() == target.shape() &&
-                           input.impl().data == target.impl().data;
-    if (!is_target && may_overlap(input, target)) return false;
+    if (!may_overlap(input, target)) continue;
+    const bool in_place = static_cast<int>(i) == op.in_place;
+    const bool is_target =
+        input.impl().data == target.impl().data && input.dtype() == target.dtype() &&
+        input.shape() == target.shape() &&
+        (target.is_contiguous() ? input.is_contiguous() : input.strides() == target.strides());
+    if (!is_target || !(in_place || op.elementwise)) return false;
+    suits = suits || (in_place && op.outputs[0].strided && op.params[i].strided);
   }
-  return true;
+  return suits;
 }
 
 // Gives the gradient its own copy of each input that it needs and the targets are about to change.

@@ -68,6 +68,7 @@ struct Output {
   std::string_view name;
   Layout layout = Layout::kDense;
   bool sized_by_kernel = false;
+  bool strided = false;
 };
 
 // What is known of an output before it is computed.

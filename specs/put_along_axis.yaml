@@ -56,7 +56,7 @@ requires:
   - that: broadcast or values.ndim == 0 or fits_within(indices.shape, values.shape)
     why: values must be a scalar, or at least as large as indices
 outputs:
-  y: {dtype: T, shape: arr.shape}
+  y: {dtype: T, shape: arr.shape, strided: true}
 in_place: arr
 kernel:
   backends: [reference, cpu, cuda]

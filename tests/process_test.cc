@@ -120,6 +120,8 @@ TEST(Heap, SmallCallsWithOutAllocateNothing) {
   EXPECT_EQ(allocations([&] { take_along_axis_out(values, x, indices, 1); }), 0);
   EXPECT_EQ(allocations([&] { put_along_axis_out(y, x, indices, values, 1, "add"); }), 0);
   EXPECT_EQ(allocations([&] { put_along_axis_(y, indices, 3.0, 1); }), 0);
+  const Tensor view = slice(zeros({2, 100000}), 1, 0, 90000);
+  EXPECT_EQ(allocations([&] { put_along_axis_(view, indices, 3.0, 1); }), 0);
   EXPECT_EQ(allocations([&] { embedding_out(y, ids, x); }), 0);
   EXPECT_EQ(allocations([&] { number_count_out(counts, indices, 4); }), 0);
   EXPECT_EQ(allocations([&] { add_out(y, x, 1); }), 0);

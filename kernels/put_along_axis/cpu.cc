@@ -3,6 +3,7 @@
 
 #include "kernels/common/index_check.h"
 #include "kernels/common/place_walk.h"
+#include "kernels/put_along_axis/packed.h"
 #include "kernels/put_along_axis/scatter.h"
 #include "oploom/kernels/put_along_axis.h"
 
@@ -25,6 +26,28 @@ int64_t narrow_width_of(const Scatter& scatter) {
   if (places.shape.size() != 2 || !scatter.include_self || is_mean(scatter)) return 0;
   const int64_t width = row_width(places);
   return width > 1 && !repays_grouping(scatter, width) ? width : 0;
+}
+
+// The cells that a strided view lies among, in whole steps of its widest stride.
+View<void> span_of(const View<void>& y) {
+  int64_t reach = 1;
+  int64_t widest = 1;
+  for (int i = 0; i < y.rank(); ++i) {
+    reach += (y.shape[i] - 1) * std::max<int64_t>(y.strides[i], 0);
+    if (y.shape[i] > 1) widest = std::max(widest, y.strides[i]);
+  }
+  return {y.data, y.dtype, {round_up(reach, widest)}, {1}};
+}
+
+// Puts into a strided view by the ways that touch no cell but those that are hit. Returns false if
+// none suits.
+bool put_strided(const Context& context, const Scatter& scatter, int64_t cells) {
+  const AlongAxis& places = scatter.places;
+  if (!steps_forward(places) || places.size() > 2 * cells) return false;
+  const bool staged = needs_sums(scatter);
+  if (put_rows(context, scatter)) return true;
+  if (!staged) put_elements(context, scatter);
+  return !staged;
 }
 
 }  // namespace
@@ -97,16 +120,23 @@ void cpu(const Context& context, const Args& args) {
     check_indices(context, "indices", own.shape, own, -places.wrap, places.length);
   }
 
+  const bool strided = !args.y.contiguous();
+  const View<void> y = strided ? span_of(args.y) : args.y;
   Scatter scatter = {.places = places,
                      .indices = indices,
                      .values = values,
                      .arr = copied ? args.y.data : args.arr.data,
                      .uniform = uniform,
-                     .y = args.y,
+                     .y = y,
                      .reduce = args.reduce,
                      .include_self = args.include_self || args.reduce == Reduce::kAssign,
                      .arithmetic = arithmetic_for(args.y.dtype, args.reduce)};
   scatter.narrow_width = narrow_width_of(scatter);
+  scatter.strided = strided;
+  if (strided) {
+    if (!put_strided(context, scatter, args.y.size())) put_packed(context, args, cpu);
+    return;
+  }
   for (const auto way : {put_rows, put_abreast, put_chunks, put_ordered}) {
     if (way(context, scatter)) return;
   }

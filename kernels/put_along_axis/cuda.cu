@@ -4,6 +4,7 @@
 #include "kernels/common/float_packs.cuh"
 #include "kernels/common/group_by_key.cuh"
 #include "kernels/put_along_axis/exact_sums.cuh"
+#include "kernels/put_along_axis/packed.h"
 #include "oploom/kernels/put_along_axis.h"
 
 namespace oploom::kernels::put_along_axis {
@@ -151,6 +152,7 @@ void reduce(const Context& context, const Args& args, const AlongAxis& places, I
 }  // namespace
 
 void cuda(const Context& context, const Args& args) {
+  if (!args.y.contiguous()) return put_packed(context, args, cuda);
   const bool in_place = args.y.data == args.arr.data;
   if (!in_place) context.copy(args.arr, args.y);
   const auto [packed, stretched] = cu::pack_indices(context, args.indices);

@@ -192,7 +192,7 @@ void put_elements(const Context& context, const Scatter& scatter) {
   if (puts_narrow_rows(scatter)) {
     put_narrow_rows(context, scatter);
   } else if (const ColumnBlocks blocks(context, places, scatter.arithmetic.bytes);
-             blocks.count() > 0 &&
+             blocks.count() > 0 && !scatter.strided &&
              (rows_collide(places, scatter.arithmetic.bytes) || needs_sums(scatter)) &&
              places.size() / places.count() * places.length == scatter.y.size()) {
     put_blocks(context, scatter, blocks);

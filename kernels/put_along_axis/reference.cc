@@ -61,7 +61,7 @@ void reference(const Context& /*context*/, const Args& args) {
   visit_dtype(args.y.dtype, [&]<class T>(T) {
     const View<const T> arr = args.arr.as<const T>();
     for (int64_t i = 0; i < arr.size(); ++i) {
-      static_cast<T*>(args.y.data)[i] = reduce_cell(args, arr.at(i), by_cell[i]);
+      args.y.as<T>().at(i) = reduce_cell(args, arr.at(i), by_cell[i]);
     }
   });
 }

@@ -22,6 +22,9 @@ struct Scatter {
   // The width, if the places are rows that need neither grouping nor counting, or else 0.
   int64_t narrow_width = 0;
 
+  // Whether the target is a view, and `y` only the cells that it lies among.
+  bool strided = false;
+
   // Writes cells [first, last) of `arr` to `to`.
   void read(int64_t first, int64_t last, void* to) const;
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from support import assert_same, whole_numbers
 
 import oploom as ol
 
@@ -97,3 +98,42 @@ def test_a_failed_put_in_place_writes_nothing():
     with pytest.raises(IndexError, match=r"indices\[299, 299\] = 300 .* 300"):
         ol.put_along_axis_(arr, indices, 1.0, 1, "add")
     assert not arr.any()
+
+
+def random_view(rng, shape):
+    """A function that gives a view of this shape, and the shape of the array that it takes."""
+    steps = rng.choice([1, 1, 1, 1, 2, -1], len(shape))
+    order = rng.permutation(len(shape)) if rng.random() < 0.2 else np.arange(len(shape))
+    spare = rng.choice([0, 1, 16], len(shape))
+    whole = np.array(shape) * abs(steps) + spare
+
+    def view(array):
+        stepped = array.transpose(np.argsort(order))[tuple(slice(None, None, s) for s in steps)]
+        return stepped[tuple(map(slice, shape))]
+
+    return view, tuple(whole[order])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_put_into_a_view_changes_its_cells_alone(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(25):
+        shape = [(90001,), (3000, 48), (700, 160), (3, 20000), (2, 600, 144), (9000, 3, 4)][
+            rng.integers(6)
+        ]
+        view, whole = random_view(rng, shape)
+        dtype = rng.choice(["float32", "bfloat16", "int16"])
+        reduce = rng.choice(["assign", "add", "amax", "mean"])
+        axis = int(rng.integers(len(shape)))
+        broadcast = bool(rng.integers(2))
+        extents = [rng.choice([1, extent]) for extent in shape]
+        extents[axis] = max(1, shape[axis] // rng.choice([1, 4, 100]))
+        indices = rng.integers(-shape[axis], shape[axis], extents)
+        stretched = [*shape[:axis], extents[axis], *shape[axis + 1 :]]
+        values = whole_numbers(stretched if broadcast else extents, dtype, high=3)
+        actual = whole_numbers(whole, dtype)
+        expected = actual.copy()
+        rest = (indices, values, axis, str(reduce))
+        view(expected)[...] = ol.put_along_axis(view(actual).copy(), *rest, broadcast=broadcast)
+        ol.put_along_axis_(view(actual), *rest, broadcast=broadcast)
+        assert_same(actual, expected)
