@@ -121,21 +121,31 @@ HWY_NOINLINE void sum_columns(const T* first, int64_t length, int64_t stride, in
     hn::StoreU(fresh ? terms : hn::LoadU(d, totals + column) + terms, d, totals + column);
   };
   int64_t row = 0;
-  for (; row + 4 <= length; row += 4, fresh = false) {
-    const T* rows = first + row * stride;
-    int64_t done = 0;
-    if constexpr (kIsHalf<T>) {
-      const hn::ScalableTag<float> df;
-      for (; done + int64_t{hn::MaxLanes(df)} <= width; done += hn::MaxLanes(df)) {
-        const auto term = [&](int i)
-                              HWY_ATTR { return load_widened(df, rows + i * stride + done); };
-        const auto four = (term(0) + term(1)) + (term(2) + term(3));
-        add_to(done, hn::PromoteLowerTo(d, four));
-        add_to(done + hn::MaxLanes(d), hn::PromoteUpperTo(d, four));
+  if constexpr (kIsHalf<T>) {
+    // Eight rows in whole vectors of floats share the cost of widening those.
+    const hn::ScalableTag<float> df;
+    const int64_t whole = width / hn::MaxLanes(df) * hn::MaxLanes(df);
+    for (; whole > 0 && row + 8 <= length; row += 8, fresh = false) {
+      const T* rows = first + row * stride;
+      for (int64_t at = 0; at < whole; at += hn::MaxLanes(df)) {
+        const auto term = [&](int i) HWY_ATTR { return load_widened(df, rows + i * stride + at); };
+        const auto four = [&](int i) HWY_ATTR {
+          return add_on_multipliers(term(i) + term(i + 1), term(i + 2) + term(i + 3));
+        };
+        const auto eight = add_on_multipliers(four(0), four(4));
+        add_to(at, hn::PromoteLowerTo(d, eight));
+        add_to(at + hn::MaxLanes(d), hn::PromoteUpperTo(d, eight));
       }
+      for_each_vector(d, width - whole, [&](int64_t i, auto count) HWY_ATTR {
+        const T* own = rows + whole + i;
+        add_to(whole + i,
+               four_terms(d, own, stride, count) + four_terms(d, own + 4 * stride, stride, count));
+      });
     }
-    for_each_vector(d, width - done, [&](int64_t column, auto count) HWY_ATTR {
-      add_to(done + column, four_terms(d, rows + done + column, stride, count));
+  }
+  for (; row + 4 <= length; row += 4, fresh = false) {
+    for_each_vector(d, width, [&](int64_t column, auto count) HWY_ATTR {
+      add_to(column, four_terms(d, first + row * stride + column, stride, count));
     });
   }
   for (; row < length; ++row, fresh = false) {

@@ -111,11 +111,9 @@ struct LanePlan {
     if (s.lines < 4 || s.k > 64 || s.length > kLongestFilteredLine) return false;
     const int64_t filled = std::min(s.lines, lanes);
     // Both plans have a shortcut for the best one, and this plan for the best two as well.
-    const int64_t longest = std::min<int64_t>(filled * (s.k == 1   ? 8
-                                                        : s.k == 2 ? 56
-                                                        : s.k <= 4 ? 20
-                                                                   : 11),
-                                              640);
+    constexpr int64_t kLongestPerLine[] = {8, 56, 20, 20, 11};  // By k, and the last for any more.
+    const int64_t longest =
+        std::min<int64_t>(filled * kLongestPerLine[std::clamp<int64_t>(s.k, 1, 5) - 1], 640);
     if (s.length <= longest && s.k <= std::min<int64_t>(2 * filled + 8, 32)) return true;
     return s.input.row == 1 && (2 * s.k <= filled || s.length * s.k <= 128 * filled);
   }

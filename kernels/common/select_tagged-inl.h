@@ -118,7 +118,8 @@ class TaggedLanes {
     }
   }
 
-  template <bool kClamps>
+  // kWideIntegers is `clamps_`, as a constant.
+  template <bool kWideIntegers>
   HWY_NOINLINE HWY_FLATTEN void insert(const LaneRows<Bits> rows, const Bits* upcoming) const {
     const TaggedLanes own = *this;
     const D d;
@@ -138,8 +139,8 @@ class TaggedLanes {
         for (int j = 0; j < kTogether; ++j) {
           moving[j] = lowest;
           if (i + j >= rows.end) continue;
-          V key = own.template narrow_keys<kClamps>(row + j * rows.pitch + line, count);
-          if constexpr (kClamps) {
+          V key = own.template narrow_keys<kWideIntegers>(row + j * rows.pitch + line, count);
+          if constexpr (kWideIntegers) {
             key = hn::ShiftLeftSame(hn::Clamp(key, hn::Not(ceiling), ceiling), own.tag_width_);
           }
           // Of equal keys, the earlier gets the higher tag.

@@ -284,7 +284,9 @@ void scan_as(const Context& context, const Problem& p) {
   const int64_t threads = context.parts(p.outer * slab, kGrain);
   const int64_t sharers = p.outer % threads == 0 || p.outer >= 4 * threads ? 1 : threads;
   const int64_t most_panels = std::max<int64_t>(p.inner / kNarrowestPanel, 1);
-  if (2 * p.outer * most_panels <= threads && slab >= 6 * kGrain && chunks >= 2 * threads) {
+  // Up to twice that width, they still lose to two passes over data that stays in cache.
+  const int64_t wide_panels = std::max<int64_t>(most_panels / (p.prefetches ? 1 : 2), 1);
+  if (2 * p.outer * wide_panels <= threads && slab >= 6 * kGrain && chunks >= 2 * threads) {
     return scan_in_two_passes<T, In>(context, p, chunks, ceil_div(kGrain, rows * p.inner));
   }
   const int64_t wanted = std::min(ceil_div(p.inner, kBlock * sharers) * sharers, most_panels);

@@ -51,6 +51,7 @@ class RowScatter {
 
   void run() const {
     const bool sums = scatter_.reduce == Reduce::kAdd || is_mean(scatter_);
+    // Long segments have their own, tuned sums, which several threads can share.
     const bool crowded = groups_.entries() > kFewEntries / 2 * groups_.count;
     if (groups_.entries() <= kFewRows && width_ >= kWideRow) {
       copy_missed_rows();
