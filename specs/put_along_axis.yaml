@@ -64,7 +64,9 @@ kernel:
   scratch: >-
     Up to 16 bytes a cell for `mean` and 16-bit floats, up to 2 bytes an index for long lines, a few
     words an index if it is broadcast along rows, 1 MiB a thread along an outer axis, and a copy of a
-    transposed `indices` or `values`. On a GPU, up to 50 bytes an index, or 4 a cell for `assign`.
+    transposed `indices` or `values`. On a GPU, up to 50 bytes an index, or 4 a cell for `assign`. In
+    place, a strided `arr` is copied on a GPU, and on the CPU if it has a negative stride or over two
+    values a cell, or for a mean or 16-bit floats' reduction that is not by wide rows.
 grad:
   arr: >-
     put_along_axis(grad(y), indices, 0, axis, broadcast=broadcast)

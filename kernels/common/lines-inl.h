@@ -7,7 +7,8 @@
 //
 // `at` is an offset in a contiguous array, and `count` is for load_widened and store_narrowed.
 // Along the last axis a vector holds neighbours in one line; along another, a place in several
-// lines. The steps of a long row may run on several threads. Either way, each lane of a `sum` or `max` holds the result for that lane's line.
+// lines. Either way, each lane of a `sum` or `max` holds the result for that lane's line. The steps
+// of a long row may run on several threads at once.
 #if defined(OPLOOM_KERNELS_COMMON_LINES_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPLOOM_KERNELS_COMMON_LINES_INL_H_
 #undef OPLOOM_KERNELS_COMMON_LINES_INL_H_

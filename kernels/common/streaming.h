@@ -40,9 +40,9 @@ class ResultWriter {
   void drain();
 
   bool streams_;
-  char* to_;  // Where the bytes from `begin_` on belong.
-  char*
-      begin_;  // These two are in the buffer, at the same offsets in their lines as in the result.
+  // The bytes in the buffer, at the same offsets in their lines as they will have from `to_` on.
+  char* to_;
+  char* begin_;
   char* end_;
   alignas(kCacheLine) char buffer_[kStreamedPiece + kLargestPiece + kCacheLine];
 };

@@ -68,11 +68,10 @@ bool suits_rows(std::span<const Source> sources, int64_t run, Repeats repeats) {
            (source.strides.back() == 0 && repeats == Repeats::kMasked);
   };
   const auto repacked = [&](const Source& source) {
-    const bool cheaply = source.strides.back() == 0 && source.item_size < 8;
-    const int64_t shortest = repeats == Repeats::kInFull ? 128
-                             : cheaply                   ? 48
-                                                         : 32 / source.item_size;
-    return source.shape.size() > 1 && source.period > run && run >= shortest;
+    if (source.shape.size() == 1 || source.period <= run) return false;
+    if (repeats == Repeats::kInFull) return run >= 128;  // Such a body takes a call a row.
+    const bool fills_quickly = source.strides.back() == 0 && source.item_size < 8;
+    return fills_quickly ? run >= 48 : run * source.item_size >= 32;
   };
   return std::ranges::all_of(sources, direct) &&
          (run >= kLongRun || std::ranges::any_of(sources, repacked));

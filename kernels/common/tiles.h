@@ -25,9 +25,9 @@ struct Tile {
 // How an input with one value for a whole row is given: in full, or once with a mask of 0.
 enum class Repeats : uint8_t { kInFull, kMasked };
 
-// Covers the contiguous `out`, to which every input must broadcast, with tiles on all threads. Elements that
-// lie side by side are read where they are, and others through a buffer that stays in cache. Only
-// a transposed input needs scratch memory, of about its own size at most. An input may be `out` itself.
+// Covers the contiguous `out` with tiles on all threads. Every input must broadcast to it, and may
+// be it. Elements that lie side by side are read where they are, and others through a buffer that
+// stays in cache. Only a transposed input needs scratch memory, of about its own size at most.
 void for_each_tile(const Context& context, const View<void>& out,
                    std::initializer_list<View<const void>> inputs, Repeats repeats,
                    FunctionRef<void(const Tile&)> body);

@@ -72,7 +72,8 @@ struct IndexSample {
 IndexSample sample_indices(const Scatter& scatter);
 
 // These return false if they do not suit the call. They are for an index that stands for a wide
-// row, for many lines that share their indices, for a few long lines with many places a cell, and for indices in order.
+// row, for many lines that share their indices, for a few long lines with many places a cell, and
+// for indices that mostly ascend.
 bool put_rows(const Context& context, const Scatter& scatter);
 bool put_abreast(const Context& context, const Scatter& scatter);
 bool put_chunks(const Context& context, const Scatter& scatter);
