@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from support import assert_same, whole_numbers
 
 import oploom as ol
+from support import assert_same, whole_numbers
 
 TORCH_NAMES = {"add": "sum", "mul": "prod", "mean": "mean", "amin": "amin", "amax": "amax"}
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import whole_numbers
 
 import oploom as ol
+from support import whole_numbers
 
 BYTES = 33 << 20
 
