@@ -68,7 +68,8 @@ constexpr Key kKeys[] = {
     {"output", "doc", "text", "What the output is."},
     {"output", "layout", "layout", "Whether it is dense or SelectedRows."},
     {"output", "sized_by_kernel", "flag", "Its shape depends on the data."},
-    {"output", "strided", "flag", "In the in-place form, the kernel takes any strides."},
+    {"output", "strided", "flag",
+     "The kernel takes any strides, if it is elementwise or in place."},
 
     {"requirement", "that", "text", "The condition.", true},
     {"requirement", "why", "text", "The condition in words."},

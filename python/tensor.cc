@@ -4,6 +4,7 @@
 
 #include "oploom/graph/program.h"
 #include "oploom/runtime/autograd.h"
+#include "oploom/runtime/expression.h"
 #include "oploom/runtime/recorder.h"
 #include "python/arrays.h"
 
@@ -50,12 +51,18 @@ Tensor to(const Tensor& tensor, nb::handle device) {
   return tensor.to(target);
 }
 
+template <bool kBroadcasts>
 void copy_from(const Tensor& target, nb::handle source) {
-  const Tensor from = to_tensor(source, "source");
+  Tensor from = to_tensor(source, "source");
   if (is_grad_enabled() && (target.requires_grad() || from.requires_grad())) {
     throw Error("copy_from passes no gradient on: call it under ol.no_grad()");
   }
   if (current_recorder() != nullptr) throw Error("copy_from cannot be recorded in a program");
+  if (kBroadcasts && from.dtype() == target.dtype() &&
+      expr::broadcasts_to(from.shape(), target.shape())) {
+    from = from.as_strided(target.shape(),
+                           broadcast_strides(from.shape(), from.view().strides, target.shape()));
+  }
   const ReleasedGil unlocked;
   target.copy_from(from);
 }
@@ -121,7 +128,8 @@ void bind_dense(nb::module_& module) {
            "Adds this tensor's gradient, all ones unless given, to `grad` of each leaf behind it.")
       .def("detach", &Tensor::detach, "The same elements, with no gradient.")
       .def("_clone", clone)
-      .def("copy_from", copy_from, arg("source"),
+      .def("_assign", copy_from<true>, arg("source"))
+      .def("copy_from", copy_from<false>, arg("source"),
            "Overwrites the elements with those of a tensor of the same shape and dtype.")
       .def("to", to, arg("device"), "This tensor on `device`: a copy, unless it is there already.")
       .def("item", item, "The only element, as a Python number.")

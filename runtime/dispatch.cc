@@ -129,7 +129,7 @@ void check_target(const Call& call, size_t output, const Tensor& target, Form fo
 // Whether the kernel can write straight to `target`.
 bool takes_output(const Call& call, const Tensor& target) {
   const OpDef& op = *call.op;
-  bool suits = target.is_contiguous();
+  bool suits = target.is_contiguous() || (op.elementwise && op.outputs[0].strided);
   for (size_t i = 0; i < call.args.size(); ++i) {
     if (!reads(call, i)) continue;
     const Tensor& input = call.args[i].tensor();

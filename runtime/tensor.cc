@@ -152,6 +152,10 @@ void Tensor::copy_from(const Tensor& source) const {
   if (source.shape() != shape()) throw ValueError(concat("cannot copy ", source, " into ", *this));
   if (overlaps_itself(*this)) throw ValueError("cannot copy into a tensor that overlaps itself");
   if (source.device() != device()) return copy_across_devices(source, *this);
+  if (source.view().data == view().data && source.strides() == strides()) {
+    mutable_view();  // It is still a write, and may be refused.
+    return;
+  }
   const Tensor apart = may_overlap(source, *this) ? source.clone() : source;
   Context(device()).copy(apart.view(), mutable_view());
 }

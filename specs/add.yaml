@@ -8,11 +8,11 @@ inputs:
 requires:
   - broadcastable(x.shape, y.shape)
 outputs:
-  z: {dtype: T, shape: "broadcast(x.shape, y.shape)"}
+  z: {dtype: T, shape: "broadcast(x.shape, y.shape)", strided: true}
 kernel:
   backends: [reference, cpu, cuda]
   elementwise: true
-  scratch: At most a copy of each input that is transposed.
+  scratch: At most a copy of each input that is transposed, and of a strided `out`.
 grad:
   x: grad(z)
   y: grad(z)

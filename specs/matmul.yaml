@@ -22,7 +22,7 @@ kernel:
   backends: [reference, cpu, cuda]
   scratch: >-
     A copy of an input whose rows and columns both have gaps. On the CPU, for 16-bit floats, the
-    inputs and the result as float32.
+    result as float32, and the inputs too unless one has few rows or columns.
 grad:
   x: >-
     mul(expand_dims(grad(z), -1), y) if y.ndim == 1

@@ -152,8 +152,9 @@ void convert_on_cpu(const Context& context, const View<const void>& from, const 
     for (int64_t row = 0; row < tile.rows; ++row) {
       convert_run(
           static_cast<const char*>(tile.inputs[0]) + row * tile.pitches[0] * size_of(from.dtype),
-          from.dtype, static_cast<char*>(tile.out) + row * tile.count * size_of(to.dtype), to.dtype,
-          tile.count);
+          from.dtype,
+          static_cast<char*>(tile.out) + row * (tile.count + tile.out_gap) * size_of(to.dtype),
+          to.dtype, tile.count);
     }
   });
 }

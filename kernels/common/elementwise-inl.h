@@ -125,13 +125,14 @@ HWY_INLINE void map_tile(Functor functor, const Tile& tile,
                          std::index_sequence<kInput...> /*inputs*/) {
   using Last = std::tuple_element_t<sizeof...(In) - 1, std::tuple<In...>>;
   using D = hn::ScalableTag<Widened<Last>>;
-  const auto map_rows = [&](int64_t rows, int64_t count, Out* out, Operand<In>... inputs) HWY_ATTR {
+  const auto map_rows = [&](int64_t rows, int64_t count, Out* out, int64_t gap,
+                            Operand<In>... inputs) HWY_ATTR {
     HWY_ALIGN std::tuple<std::array<In, kStepItems<D>>...> rooms;
-    for (int64_t row = 0; row < rows; ++row, out += count)
+    for (int64_t row = 0; row < rows; ++row, out += count + gap)
       map_row(D(), functor, count, out, inputs.row(row, std::get<kInput>(rooms))...);
   };
   map_rows(
-      tile.rows, tile.count, static_cast<Out*>(tile.out),
+      tile.rows, tile.count, static_cast<Out*>(tile.out), tile.out_gap,
       {static_cast<const In*>(tile.inputs[kInput]), tile.masks[kInput], tile.pitches[kInput]}...);
 }
 

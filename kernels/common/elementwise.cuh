@@ -111,7 +111,12 @@ void map_stretched(const Context& context, Functor functor, const View<Out>& out
 template <class Functor, class Out, class... In>
 void elementwise(const Context& context, Functor functor, const View<Out>& out,
                  const View<const In>&... inputs) {
-  if (out.size() > 0) map_stretched(context, functor, out, inputs.broadcast_to(out.shape)...);
+  if (out.size() == 0) return;
+  const bool strided = !out.contiguous();
+  const View<Out> packed = {strided ? context.scratch<Out>(out.size()) : out.data, out.dtype,
+                            out.shape, contiguous_strides(out.shape)};
+  map_stretched(context, functor, packed, inputs.broadcast_to(out.shape)...);
+  if (strided) context.copy(packed.template as<const void>(), out.template as<void>());
 }
 
 }  // namespace oploom::cu

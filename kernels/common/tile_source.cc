@@ -8,6 +8,8 @@ namespace {
 // A thread's share of fewer runs of a transposed input would be too few to transpose by vectors.
 constexpr int64_t kFewestRuns = 32;
 
+}  // namespace
+
 Source stretch(const View<const void>& input, const Dims& shape) {
   Source source = {static_cast<const char*>(input.data), size_of(input.dtype), shape,
                    broadcast_strides(input.shape, input.strides, shape), 0};
@@ -15,8 +17,6 @@ Source stretch(const View<const void>& input, const Dims& shape) {
   source.period = source.shape.product(source.strides[0] == 0 ? 1 : 0);
   return source;
 }
-
-}  // namespace
 
 // Reading a transposed input by runs would use one element of each cache line, and come back later
 // for the rest.

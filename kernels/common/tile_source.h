@@ -43,6 +43,8 @@ struct Source {
   }
 };
 
+Source stretch(const View<const void>& input, const Dims& shape);
+
 // `input` as a source for `parts` threads. It may be copied first, if it is transposed.
 Source source_of(const Context& context, const View<const void>& input, const Dims& shape,
                  int parts);

@@ -60,13 +60,15 @@ void walk(std::span<const Source> sources, Grid grid, const Range& share, Repeat
   }
 }
 
-// Whether to read the sources where they are, a run at a time. Short runs repay that only if a source
-// would be packed anew for each tile.
+// Whether a source's runs can be read where they are.
+bool is_direct(const Source& source, Repeats repeats) {
+  return source.strides.back() == 1 || (source.strides.back() == 0 && repeats == Repeats::kMasked);
+}
+
+// Whether to do so for all, a run at a time. Short runs repay that only if a source would be packed
+// anew for each tile.
 bool suits_rows(std::span<const Source> sources, int64_t run, Repeats repeats) {
-  const auto direct = [&](const Source& source) {
-    return source.strides.back() == 1 ||
-           (source.strides.back() == 0 && repeats == Repeats::kMasked);
-  };
+  const auto direct = [&](const Source& source) { return is_direct(source, repeats); };
   const auto repacked = [&](const Source& source) {
     if (source.shape.size() == 1 || source.period <= run) return false;
     if (repeats == Repeats::kInFull) return run >= 128;  // Such a body takes a call a row.
@@ -77,21 +79,28 @@ bool suits_rows(std::span<const Source> sources, int64_t run, Repeats repeats) {
          (run >= kLongRun || std::ranges::any_of(sources, repacked));
 }
 
-void walk_rows(std::span<const Source> sources, int64_t run, const Range& share, const auto& body) {
+// `target` describes `out`, whose runs have no gaps.
+void walk_rows(std::span<const Source> sources, const Source& target, void* out, int64_t run,
+               const Range& share, FunctionRef<void(const Tile&)> body) {
   Tile tile = {share.begin, 0, nullptr, {}};
+  // Also ends the tile where the source's rows are no longer evenly spaced.
+  const auto pitch_of = [&](const Source& source) {
+    const bool by_runs = source.run() == run && source.shape.size() > 1;
+    const int axis = source.shape.size() - (by_runs ? 2 : 1);
+    const int64_t extent = by_runs ? source.shape[axis] : source.run() / run;
+    tile.rows = std::min(tile.rows, extent - tile.first / run % extent);
+    return source.strides[axis] * (by_runs ? 1 : run);
+  };
   for (; tile.first < share.end; tile.first += tile.rows * tile.count) {
     tile.count = std::min(run - tile.first % run, share.end - tile.first);
     tile.rows = tile.count == run ? (share.end - tile.first) / run : 1;
     for (size_t i = 0; i < sources.size(); ++i) {
-      const Source& source = sources[i];
-      const bool by_runs = source.run() == run && source.shape.size() > 1;
-      const int axis = source.shape.size() - (by_runs ? 2 : 1);
-      const int64_t extent = by_runs ? source.shape[axis] : source.run() / run;
-      tile.rows = std::min(tile.rows, extent - tile.first / run % extent);
-      tile.inputs[i] = source.at(tile.first);
-      tile.masks[i] = -source.strides.back();
-      tile.pitches[i] = source.strides[axis] * (by_runs ? 1 : run);
+      tile.inputs[i] = sources[i].at(tile.first);
+      tile.masks[i] = -sources[i].strides.back();
+      tile.pitches[i] = pitch_of(sources[i]);
     }
+    tile.out = static_cast<char*>(out) + (target.at(tile.first) - target.data);
+    tile.out_gap = pitch_of(target) - run;
     body(tile);
   }
 }
@@ -138,6 +147,42 @@ bool visit_as_one_tile(const View<void>& out, int64_t size,
   return true;
 }
 
+// Calls `body(share)` on all threads, for shares of `size` positions that are cut on the grid.
+void share_out(const Context& context, int64_t size, Grid grid, const auto& body) {
+  const int64_t blocks = ceil_div(size, kBlockItems);
+  context.parallel_for(blocks, kBlocksPerThread, [&](Range range) {
+    body(Range{range.begin > 0 ? grid.cut(range.begin * kBlockItems) : 0,
+               range.end < blocks ? grid.cut(range.end * kBlockItems) : size, range.part});
+  });
+}
+
+// Every run is a product of trailing extents, so the shortest divides the others.
+int64_t shortest_run(std::span<const Source> sources) {
+  return std::ranges::min_element(sources, {}, &Source::run)->run();
+}
+
+// Writes rows of a strided `out` where they are if it can, and otherwise a copy.
+void tile_strided(const Context& context, const View<void>& out,
+                  std::initializer_list<View<const void>> inputs, Repeats repeats,
+                  FunctionRef<void(const Tile&)> body) {
+  constexpr int64_t kShortestRow = 6;
+  Source sources[kMaxTileInputs];
+  std::ranges::transform(inputs, sources, [&](auto& x) { return tiles::stretch(x, out.shape); });
+  const std::span<const Source> used(sources, inputs.size());
+  const Source target = tiles::stretch(out.as<const void>(), out.shape);
+  const int64_t run = std::min(shortest_run(used), target.run());
+  if (target.strides.back() == 1 && run >= kShortestRow &&
+      std::ranges::all_of(used, [&](auto& source) { return is_direct(source, repeats); })) {
+    return share_out(context, out.size(), {run, false}, [&](const Range& share) {
+      walk_rows(used, target, out.data, run, share, body);
+    });
+  }
+  const View<void> packed = {context.scratch<char>(out.size() * size_of(out.dtype)), out.dtype,
+                             out.shape, contiguous_strides(out.shape)};
+  for_each_tile(context, packed, inputs, repeats, body);
+  context.copy(packed.as<const void>(), out);
+}
+
 }  // namespace
 
 void for_each_tile(const Context& context, const View<void>& out,
@@ -145,28 +190,26 @@ void for_each_tile(const Context& context, const View<void>& out,
                    FunctionRef<void(const Tile&)> body) {
   const int64_t size = out.size();
   if (size == 0) return;
+  if (!out.contiguous()) return tile_strided(context, out, inputs, repeats, body);
   const int64_t item_size = size_of(out.dtype);
   const int64_t blocks = ceil_div(size, kBlockItems);
   if (blocks <= kBlocksPerThread && visit_as_one_tile(out, size, inputs, repeats, body)) return;
 
   const bool streams = size * item_size >= kStreamedBytes &&
                        std::ranges::none_of(inputs, [&](auto& x) { return x.data == out.data; });
-  const auto share_out = [&](Grid grid, const auto& run_share) {
-    context.parallel_for(blocks, kBlocksPerThread, [&](Range range) {
-      const Range share = {range.begin > 0 ? grid.cut(range.begin * kBlockItems) : 0,
-                           range.end < blocks ? grid.cut(range.end * kBlockItems) : size,
-                           range.part};
+  const auto write_shares = [&](Grid grid, const auto& run_share) {
+    share_out(context, size, grid, [&](const Range& share) {
       ResultWriter writer(static_cast<char*>(out.data) + share.begin * item_size, streams);
       run_share(share, [&](Tile& tile) {
         if (streams) return write_in_pieces(tile, inputs, item_size, writer, body);
-        tile.out = writer.next(tile.rows * tile.count * item_size);
+        tile.out = writer.next(tile.count * item_size);
         body(tile);
       });
     });
   };
 
   if (std::ranges::all_of(inputs, [&](auto& x) { return x.size() == size && x.contiguous(); })) {
-    return share_out({size, streams}, [&](const Range& share, const auto& write) {
+    return write_shares({size, streams}, [&](const Range& share, const auto& write) {
       Tile tile = {share.begin, share.end - share.begin, nullptr, {}};
       std::ranges::transform(inputs, tile.inputs, [&](auto& x) {
         return static_cast<const char*>(x.data) + share.begin * size_of(x.dtype);
@@ -179,12 +222,16 @@ void for_each_tile(const Context& context, const View<void>& out,
   const int parts = context.parts(blocks, kBlocksPerThread);
   std::ranges::transform(inputs, sources,
                          [&](auto& x) { return tiles::source_of(context, x, out.shape, parts); });
-  // Every run is a product of trailing extents, so the shortest divides the others.
   const std::span<const Source> used(sources, inputs.size());
-  const Grid grid = {std::ranges::min_element(used, {}, &Source::run)->run(), streams};
-  const bool by_rows = !streams && suits_rows(used, grid.run, repeats);
-  share_out(grid, [&](const Range& share, const auto& write) {
-    by_rows ? walk_rows(used, grid.run, share, write) : walk(used, grid, share, repeats, write);
+  const Grid grid = {shortest_run(used), streams};
+  if (!streams && suits_rows(used, grid.run, repeats)) {
+    const Source target = tiles::stretch(out.as<const void>(), out.shape);
+    return share_out(context, size, grid, [&](const Range& share) {
+      walk_rows(used, target, out.data, grid.run, share, body);
+    });
+  }
+  write_shares(grid, [&](const Range& share, const auto& write) {
+    walk(used, grid, share, repeats, write);
   });
 }
 

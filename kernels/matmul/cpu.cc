@@ -1,9 +1,8 @@
-#include <cblas.h>
-
 #include <algorithm>
 
 #include "kernels/common/convert.h"
-#include "kernels/matmul/operands.h"
+#include "kernels/matmul/blas.h"
+#include "kernels/matmul/skinny.h"
 #include "oploom/kernels/matmul.h"
 
 namespace oploom::kernels::matmul {
@@ -45,53 +44,14 @@ Tiling choose_tiling(const Product& product) {
   return tile;
 }
 
-template <class Real, class... Arguments>
-void gemm(Arguments... arguments) {
-  if constexpr (std::is_same_v<Real, float>) {
-    cblas_sgemm(CblasRowMajor, arguments...);
-  } else {
-    cblas_dgemm(CblasRowMajor, arguments...);
-  }
-}
-
-// Sets `z`, whose elements are `z_stride` apart, to a [rows, depth] matrix times a vector.
-template <class Real>
-void gemv(const Real* matrix, bool transposed, int leading, int rows, int depth, const Real* vector,
-          int stride, Real* z, int z_stride) {
-  const auto call = [&](auto function) {
-    function(transposed ? CblasColMajor : CblasRowMajor, CblasNoTrans, rows, depth, 1, matrix,
-             leading, vector, stride, 0, z, z_stride);
-  };
-  if constexpr (std::is_same_v<Real, float>) {
-    call(cblas_sgemv);
-  } else {
-    call(cblas_dgemv);
-  }
-}
-
 template <class Real>
 void multiply_tile(const Product& product, int64_t batch, int64_t row, int64_t column, Tiling tile,
                    Real* z) {
-  const Matrices& x = product.x;
-  const Matrices& y = product.y;
-  const Real* left = static_cast<const Real*>(x.data) +
-                     offset_of(batch, product.batch, x.batch_strides) + x.offset(row, 0);
-  const Real* right = static_cast<const Real*>(y.data) +
-                      offset_of(batch, product.batch, y.batch_strides) + y.offset(0, column);
-  Real* out = z + (batch * product.rows + row) * product.columns + column;
-  const auto height = static_cast<int>(std::min(tile.height, product.rows - row));
-  const auto width = static_cast<int>(std::min(tile.width, product.columns - column));
-  if (width == 1) {
-    gemv(left, x.transposed, x.leading, height, product.depth, right,
-         static_cast<int>(y.offset(1, 0)), out, product.columns);
-  } else if (height == 1) {
-    gemv(right, !y.transposed, y.leading, width, product.depth, left,
-         static_cast<int>(x.offset(0, 1)), out, 1);
-  } else {
-    gemm<Real>(x.transposed ? CblasTrans : CblasNoTrans, y.transposed ? CblasTrans : CblasNoTrans,
-               height, width, product.depth, Real{1}, left, x.leading, right, y.leading, Real{0},
-               out, product.columns);
-  }
+  multiply_block({static_cast<int>(std::min(tile.height, product.rows - row)), product.depth,
+                  static_cast<int>(std::min(tile.width, product.columns - column)),
+                  corner_of(product.x, product.batch, batch, row, 0, sizeof(Real)),
+                  corner_of(product.y, product.batch, batch, 0, column, sizeof(Real))},
+                 z + (batch * product.rows + row) * product.columns + column, product.columns);
 }
 
 template <class Real>
@@ -144,16 +104,14 @@ void cpu(const Context& context, const Args<T>& args) {
     std::fill_n(args.z.data, args.z.size(), T{});
   } else if constexpr (kIsHalf<T>) {
     const View<void> z = float_scratch(context, args.z.shape);
-    multiply(context, widened(context, x), widened(context, y), static_cast<float*>(z.data));
+    auto* floats = static_cast<float*>(z.data);
+    if (!multiply_skinny(context, x, y, floats))
+      multiply(context, widened(context, x), widened(context, y), floats);
     convert_on_cpu(context, z.as<const void>(), args.z.template as<void>());
   } else {
     multiply(context, x, y, args.z.data);
   }
 }
-
-// OpenBLAS is linked privately, and calls this instead of reading OPENBLAS_NUM_THREADS: see
-// third_party/environment.BUILD. It therefore starts no threads of its own.
-extern "C" __attribute__((visibility("hidden"))) int __wrap_openblas_num_threads_env() { return 1; }
 
 OPLOOM_KERNEL(cpu)
 

@@ -25,8 +25,8 @@ Matrices matrices_of(const Context& context, const View<const void>& view, const
   const auto by_columns =
       leading_of(view.shape[column], view.strides[column], view.shape[row], view.strides[row]);
   if (!by_rows && !by_columns) return matrices_of(context, context.contiguous(view), batch);
-  return {view.data, broadcast_strides(batch_part(view.shape), batch_part(view.strides), batch),
-          !by_rows, by_rows ? *by_rows : *by_columns};
+  return {{view.data, !by_rows, by_rows ? *by_rows : *by_columns},
+          broadcast_strides(batch_part(view.shape), batch_part(view.strides), batch)};
 }
 
 Dims broadcast_batch(const Dims& a, const Dims& b) {

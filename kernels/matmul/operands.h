@@ -5,16 +5,20 @@
 
 namespace oploom::kernels::matmul {
 
-// A batch of matrices, each stored by rows or, if `transposed`, by columns.
-struct Matrices {
+// Stored by rows or, if `transposed`, by columns.
+struct Matrix {
   const void* data;
-  Dims batch_strides;
   bool transposed;
   int leading;  // The stride between the stored rows or columns.
 
   int64_t offset(int64_t row, int64_t column) const {
     return transposed ? column * leading + row : row * leading + column;
   }
+};
+
+// A batch of them.
+struct Matrices : Matrix {
+  Dims batch_strides;
 };
 
 // For each place in `batch`, which has at least one axis, a contiguous [rows, columns] is the

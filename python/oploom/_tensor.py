@@ -104,7 +104,9 @@ def _iter(self: Tensor) -> Iterator[Tensor]:
 
 def _set_item(self: Tensor, key: Any, value: Any) -> None:
     part = self[key]
-    part.copy_from(value if hasattr(value, "__dlpack__") else _ops.full_like(part, value))
+    if not hasattr(value, "__dlpack__"):
+        value = _ops.full([], value, part.dtype, part.device)
+    part._assign(value)
 
 
 def _index(self: Tensor) -> int:

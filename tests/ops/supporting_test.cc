@@ -82,6 +82,21 @@ TEST_F(Supporting, ReadsRowsWithGapsBetweenThem) {
   }
 }
 
+TEST_F(Supporting, WritesOverRowsWithGapsBetweenThem) {
+  for (const int64_t run : {3, 9, 600}) {
+    const int64_t rows = 20000 / run;
+    const auto part_of = [&](const Tensor& x) {
+      return slice(slice(x, 2, 1, run + 1), 1, 0, rows);
+    };
+    const Tensor actual = random_floats({3, rows + 1, run + 2});
+    const Tensor expected = actual.clone();
+    const Tensor y = random_floats({3, rows, 1});
+    part_of(expected).copy_from(sub(part_of(actual), y));
+    sub_out(part_of(actual), part_of(actual), y);
+    EXPECT_EQ(actual.to_vector<float>(), expected.to_vector<float>());
+  }
+}
+
 TEST_F(Supporting, ReshapeCopiesOnlyWhatStridesCannotDescribe) {
   const Tensor x = slice(random_floats({4, 6, 10}), 2, 0, 8, 2);
   for (const Dims& shape : {Dims{24, 4}, Dims{2, 1, 12, 2, 2, 1}}) {
@@ -173,6 +188,18 @@ TEST_F(Supporting, MultipliesMatricesThatAreCutIntoTiles) {
                             {{3, 2, 70, 50}, {50, 90}}, {{3, 1, 70, 50}, {2, 50, 90}}};
   for (const auto& [x, y] : shapes) {
     check_output("matmul", {{"x", random_floats(x)}, {"y", random_floats(y)}}, {}, 8);
+  }
+}
+
+TEST_F(Supporting, MultipliesLarge16BitMatricesByThinOnes) {
+  const Dims shapes[][2] = {{{1100}, {1100, 130}},    {{130, 1100}, {1100}},
+                            {{3, 70}, {70, 2100}},    {{2, 1, 300, 250}, {2, 250, 5}},
+                            {{2, 33001}, {33001, 4}}, {{2, 3, 300}, {300, 450}}};
+  for (const auto& [x, y] : shapes) {
+    check_output("matmul",
+                 {{"x", cast(random_floats(x), DType::kBFloat16)},
+                  {"y", cast(random_floats(y), DType::kBFloat16)}},
+                 {}, 8);
   }
 }
 

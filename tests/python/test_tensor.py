@@ -167,6 +167,11 @@ def test_assigning_to_an_index():
     x[1:, 1] = np.array([2, 3], "float32")
     x[-1, 0] = 4
     assert x.tolist() == [[1, 1], [0, 2], [4, 3]]
+    x[::2] = np.array([5, 6], "float32")
+    x[:, 0] *= x[:, 1]
+    assert x.tolist() == [[30, 6], [0, 2], [30, 6]]
+    with pytest.raises(ValueError, match="cannot copy"):
+        x[0] = ol.zeros([3])
     with pytest.raises(RuntimeError, match="no gradient"):
         x[0, 0] = ol.tensor(1.0, requires_grad=True)
 
