@@ -1,6 +1,7 @@
 #include "kernels/common/bags.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "kernels/common/float_at.h"
 #include "kernels/common/index_check.h"
@@ -12,8 +13,17 @@ constexpr int64_t kGrain = 8192;
 
 const int64_t* checked_offsets(const Context& context, IndexSpan offsets, int64_t id_count) {
   const int64_t* wide = widen_indices(context, offsets);
-  const int64_t* end = wide + offsets.size();
-  if (wide[0] == 0 && end[-1] == id_count && std::is_sorted(wide, end)) return wide;
+  std::atomic<bool> rising = true;
+  context.parallel_for(offsets.size() - 1, 2 * kGrain, [&](Range part) {
+    uint64_t signs = 0;
+#pragma GCC unroll 4
+    for (int64_t i = part.begin; i < part.end; ++i) {
+      const auto next = static_cast<uint64_t>(wide[i + 1]);
+      signs |= next | (next - static_cast<uint64_t>(wide[i]));
+    }
+    if (signs >> 63 != 0) rising = false;
+  });
+  if (wide[0] == 0 && wide[offsets.size() - 1] == id_count && rising) return wide;
   for (int64_t i = 0; i < offsets.size(); ++i) {
     if (is_bad_offset(offsets, i, id_count)) throw bad_offset(i, offsets[i], id_count);
   }

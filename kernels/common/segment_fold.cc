@@ -166,19 +166,25 @@ class BlockFold {
       for (int v = 0; v < kVectors; ++v) folded[v] = step(folded[v], entry, row, v);
     }
 
-    if constexpr (kSplitsPairs) {
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; v += 2) {
-        const auto even = folded[v];
-        folded[v] = hn::InterleaveWholeLower(d, even, folded[v + 1]);
-        folded[v + 1] = hn::InterleaveWholeUpper(d, even, folded[v + 1]);
-      }
-    }
     if (form != FoldOutput::kPartial && reduction_.op != SegmentOp::kSum) {
       const auto divisor = hn::Set(d, static_cast<A>(kept));
 #pragma GCC unroll 16
       for (auto& vector : folded) {
         vector = kept == 0 ? hn::Zero(d) : kStep == Step::kMax ? vector : hn::Div(vector, divisor);
+      }
+    }
+    if constexpr (kSplitsPairs) {
+      if (form == FoldOutput::kRounded) {
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; v += 2)
+          store_dealt(d, folded[v], folded[v + 1], static_cast<T*>(out) + column_ + offset(v));
+        return kept;
+      }
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; v += 2) {
+        const auto even = folded[v];
+        folded[v] = hn::InterleaveWholeLower(d, even, folded[v + 1]);
+        folded[v + 1] = hn::InterleaveWholeUpper(d, even, folded[v + 1]);
       }
     }
 #pragma GCC unroll 16

@@ -90,6 +90,7 @@ for dtype in ("float32", "bfloat16"):
     items = Values((1_000_000, 64), dtype), Ids((40960,), 1_000_000, "zipf"), 2048
     graph = Values((100_000, 64), dtype), Ids((1_000_000,), 100_000), 100_000
     FIXED += [EmbeddingBag(*items), RecommenderStep(*items)]
+    FIXED += [EmbeddingBag(graph[0], Ids((16384,), 100_000), 16384)]
     FIXED += [EmbeddingBag(*graph, "mean", direction="both")]
 # With 16 bits many maxima tie, and libraries choose among them differently.
 FIXED += [EmbeddingBag(Values((100_000, 64)), *graph[1:], "max", direction="both")]

@@ -110,6 +110,43 @@ class Put(AlongAxis):
 
 
 @dataclass(frozen=True)
+class PutInPlace(AlongAxis):
+    """Assigns to `arr`, or to a view of all but the last `spare` places along the axis."""
+
+    op = "put_along_axis_"
+    mutates = True
+    spare: int = 0
+
+    def inputs(self, rng: Rng) -> list[Array]:
+        values = replace(self.arr, shape=self.part_shape)
+        return [self.arr.make(rng), self.indices.make(rng), values.make(rng)]
+
+    def bytes_read(self, inputs: list[Array], results: list[Array]) -> int:
+        return inputs[1].nbytes + inputs[2].nbytes
+
+    def bytes_written(self, inputs: list[Array], results: list[Array]) -> int:
+        return prod(self.part_shape) * results[0].itemsize
+
+    def target(self, arr: Tensor) -> Tensor:
+        return arr[(*[slice(None)] * self.axis, slice(-self.spare))] if self.spare else arr
+
+    def oploom(self, ol: Module, arr: Tensor, indices: Tensor, values: Tensor) -> Results:
+        ol.put_along_axis_(self.target(arr), indices, values, self.axis)
+        return arr
+
+    def torch(self, _: Module, arr: Tensor, indices: Tensor, values: Tensor) -> Results:
+        if self.by_slices:
+            self.target(arr).index_copy_(self.axis, indices.view(-1), values)
+        else:
+            self.target(arr).scatter_(self.axis, indices, values)
+        return arr
+
+    def numpy(self, np: Module, arr: Tensor, indices: Tensor, values: Tensor) -> Results:
+        self.target(arr)[self.positions(np, indices)] = values
+        return arr
+
+
+@dataclass(frozen=True)
 class Take(AlongAxis):
     op = "take_along_axis"
 
@@ -164,6 +201,10 @@ FIXED = [
         Put(*SQUARE, 1, reduce, direction="backward")
         for reduce in ("add", "mul", "mean", "amax")  # PyTorch credits overwritten values too.
     ),
+    PutInPlace(Values((1024, 1024)), Ids((1024, 256), 1024), 1),
+    PutInPlace(Values((1024, 1024)), Ids((256, 1024), 1024), 0),
+    PutInPlace(Values((50000, 64)), Ids((8192, 1), 50000), 0),
+    PutInPlace(Values((32, 2048, 128), "bfloat16"), Ids((1, 16, 1), 1500), 1, spare=548),
     Take(Values((2, 4)), Ids((2, 2), 4), 1),
     Take(*SQUARE, 1),
     Take(*SQUARE, 0),

@@ -77,6 +77,7 @@ FIXED = [
     Binary("add", MATRIX, Values((1024, 1))),
     Binary("matmul", MATRIX, ROW),
     Binary("matmul", Values((256, 256), "bfloat16"), Values((256, 256), "bfloat16")),
+    Binary("matmul", Values((4096, 4096), "bfloat16"), Values((4096,), "bfloat16")),
     Binary("matmul", Values((8, 11)), Values((11, 11))),
     Binary("matmul", Values((512, 512)), Values((512, 512))),
     Binary("matmul", Values((32, 64, 64)), Values((32, 64, 64))),
