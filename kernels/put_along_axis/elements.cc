@@ -62,6 +62,10 @@ void put_bands(const Context& context, const Scatter& scatter) {
   const bool streams = scatter.streams() && !staged && band_cells * bytes <= kLargestStreamedBand;
   const SumStore store(context, scatter, staged || streams ? context.parts(bands, grain) : 0,
                        band_cells, is_mean(scatter));
+  // With no copy to bring them from memory, lines that are all hit at random are fetched in order.
+  const bool fetches = !touches_all && scatter.is_large() &&
+                       row_places * kCacheLine >= 2 * row_cells * bytes &&
+                       band_cells * bytes <= kBandBytes;
   const auto start_of = [&](int64_t band) { return std::min(band * band_cells, rows * row_cells); };
   context.parallel_for(bands, grain, [&](Range range) {
     PlaceMemo memo;
@@ -71,6 +75,7 @@ void put_bands(const Context& context, const Scatter& scatter) {
     for (int64_t band = range.begin; band < range.end; ++band) {
       const int64_t first = start_of(band);
       const int64_t last = start_of(band + 1);
+      if (fetches) prefetch_lines(scatter.y.data, last * bytes, band_cells * bytes);
       put_region(
           scatter,
           staged || streams ? store.set(scatter, range.part, first)
