@@ -147,9 +147,7 @@ void put_strips(const Context& context, const Scatter& scatter) {
   // A thread that must hit most cells alone had better have them in its own cache.
   const bool alone = walk.strips() == 1 && !by_cells && places.size() >= cells / kSparseCells;
 
-  const bool staged = needs_sums(scatter);
-  const SumStore store(context, scatter, staged ? 1 : 0, cells, is_mean(scatter));
-  const Sums sums = staged ? store.set(scatter, 0) : Sums(scatter, scatter.y.data, nullptr, 0);
+  const Sums sums = sums_of_all_cells(context, scatter);
   put_region(
       scatter, sums,
       [&](const auto& body) {
@@ -177,8 +175,7 @@ void put_narrow_rows(const Context& context, const Scatter& scatter) {
   const bool shared = cells * bytes > kUncachedBytes ||
                       (width * bytes >= kSharedRowBytes && places.count() >= 2 * kPlacesPerThread);
   const bool staged = needs_sums(scatter);
-  const SumStore store(context, scatter, staged ? 1 : 0, cells, false);
-  const Sums sums = staged ? store.set(scatter, 0) : Sums(scatter, scatter.y.data, nullptr, 0);
+  const Sums sums = sums_of_all_cells(context, scatter);
   const PlaceWalk walk(row_places(places), scatter.indices, scatter.values);
   const int64_t pitch = places.length > 1 ? places.step : cells;  // One row may have any stride.
   const int64_t grain = shared ? std::max<int64_t>(kLeastOwnedCells / pitch, 1) : cells;

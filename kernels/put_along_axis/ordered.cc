@@ -43,9 +43,7 @@ bool put_ordered(const Context& context, const Scatter& scatter) {
   for (int part = 1; part < parts; ++part)
     first_rows[part] = std::max(first_rows[part - 1], reach[part * kPiecesPerThread].min);
 
-  const bool staged = needs_sums(scatter);
-  const SumStore store(context, scatter, staged ? 1 : 0, scatter.y.size(), is_mean(scatter));
-  const Sums sums = staged ? store.set(scatter, 0) : Sums(scatter, scatter.y.data, nullptr, 0);
+  const Sums sums = sums_of_all_cells(context, scatter);
   context.parallel_for(parts, 1, [&](Range range) {
     const int64_t first = first_rows[range.begin];
     const int64_t last = first_rows[range.end];

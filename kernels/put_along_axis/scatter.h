@@ -41,7 +41,7 @@ struct Scatter {
     return arr != y.data && y.size() * size_of(y.dtype) >= (uniform ? 2 : 1) * kStreamedBytes;
   }
 
-  // Where the old values of those cells can be read, which may mean copying them to `y`.
+  // Where the old values of cells [first, last) can be read, which may mean copying them to `y`.
   const void* old(int64_t first, int64_t last) const;
 };
 

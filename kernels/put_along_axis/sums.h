@@ -88,8 +88,7 @@ class Sums {
     }
   }
 
-  // The same for a tile of narrow rows. It leaves out those that do
-  // not go to `cells`.
+  // The same for a tile of narrow rows. It leaves out those that do not go to `cells`.
   void take_rows(const PlaceTile& tile, int64_t width, Range cells) const {
     static_assert(kPlacesPerTile <= kMostListed);
     const bool widen = arithmetic_.dtype != y_.dtype;
@@ -177,5 +176,11 @@ class SumStore {
   void* sums_;
   int64_t* hits_;
 };
+
+// One set for the whole result, which is the result itself where that serves.
+inline Sums sums_of_all_cells(const Context& context, const Scatter& scatter) {
+  if (!needs_sums(scatter)) return {scatter, scatter.y.data, nullptr, 0};
+  return SumStore(context, scatter, 1, scatter.y.size(), is_mean(scatter)).set(scatter, 0);
+}
 
 }  // namespace oploom::kernels::put_along_axis
