@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "oploom/runtime/dims.h"
 #include "oploom/runtime/dtype.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -283,6 +284,30 @@ HWY_INLINE void copy_row(const T* from, int64_t from_step, T* to, int64_t to_ste
 
 template <class T>
 void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target, int64_t rows,
+                int64_t columns);
+
+// For columns that take every few elements: pieces of them are closed up, and then transposed.
+template <class T>
+HWY_NOINLINE void transpose_stepped(const T* from, MatrixStrides source, T* to, int64_t to_pitch,
+                                    int64_t rows, int64_t columns) {
+  constexpr int64_t kItems = 8192 / sizeof(T);
+  HWY_ALIGN T closed[kItems];
+  const int64_t most_rows = kItems / std::min<int64_t>(columns, 16);
+  const int64_t height = ceil_div(rows, ceil_div(rows, most_rows));
+  const int64_t width = columns <= 16 ? columns : kItems / height / 16 * 16;
+  for (int64_t column = 0; column < columns; column += width) {
+    for (int64_t row = 0; row < rows; row += height) {
+      const int64_t high = std::min(height, rows - row);
+      const int64_t wide = std::min(width, columns - column);
+      copy_items(from + row * source.row + column * source.column, source, closed, {1, high}, high,
+                 wide);
+      copy_items<T>(closed, {1, high}, to + row * to_pitch + column, {to_pitch, 1}, high, wide);
+    }
+  }
+}
+
+template <class T>
+void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target, int64_t rows,
                 int64_t columns) {
   const auto flip = [&] {
     std::swap(source.row, source.column);
@@ -290,6 +315,13 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
     std::swap(rows, columns);
   };
   if (std::abs(target.row) < std::abs(target.column)) flip();
+  if (source.row == columns * source.column && target.row == columns * target.column)
+    return copy_row(from, source.column, to, target.column, rows * columns);
+  if (source.row >= 2 && source.row <= kMostWays<T> && std::abs(source.column) > kMostWays<T> &&
+      target.column == 1 && std::min(rows, columns) >= kLeastTransposed &&
+      (rows >= 2 * int64_t{HWY_LANES(T)} || source.column == rows * source.row)) {
+    return transpose_stepped(from, source, to, target.row, rows, columns);
+  }
   // Rows that run backwards are transposed from the last.
   if (source.row == -1) {
     from -= rows - 1;

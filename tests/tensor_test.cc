@@ -1,9 +1,11 @@
 // What holds for tensors and for every op: layouts, errors, `out`, and sharing through DLPack.
 #include <dlpack/dlpack.h>
 
+#include <array>
 #include <cstring>
 
 #include "oploom/runtime/cpu.h"
+#include "oploom/runtime/matrix_copy.h"
 #include "oploom/testing/compare.h"
 #include "oploom/testing/conditions.h"
 #include "tests/support.h"
@@ -69,11 +71,33 @@ void check_transpositions() {
   }
 }
 
+// Straight through copy_matrix, as kernels stage their tiles.
+void check_stepped_transpositions() {
+  for (const DType dtype : {DType::kInt8, DType::kInt16, DType::kFloat32, DType::kInt64}) {
+    for (const auto& [rows, columns, step, gap] : {std::array<int64_t, 4>{5, 700, 2, 0},
+                                                   {70, 150, 3, 1},
+                                                   {2500, 5, 4, 0},
+                                                   {600, 33, 2, 7}}) {
+      const int64_t pitch = rows * step + gap;
+      const Tensor from = counting({columns * pitch}, dtype);
+      const Tensor to = zeros({rows, columns}, dtype);
+      visit_dtype(dtype, [&, rows = rows, columns = columns, step = step]<class T>(T) {
+        copy_matrix(from.data<T>(), {step, pitch}, to.mutable_data<T>(), {columns, 1}, rows,
+                    columns, sizeof(T));
+        for (int64_t i = 0; i < to.size(); ++i)
+          ASSERT_EQ(convert<int>(to.data<T>()[i]),
+                    (i / columns * step + i % columns * pitch) % 101);
+      });
+    }
+  }
+}
+
 TEST(Tensor, CopiesEveryKindOfTransposition) {
   for (const std::string_view instruction_set : instruction_sets()) {
     SCOPED_TRACE(instruction_set);
     const testing::CpuScope scope(instruction_set, 3);
     check_transpositions();
+    check_stepped_transpositions();
   }
 }
 
