@@ -202,7 +202,7 @@ int64_t grain_of(const MutableRows& out) {
 void gather_rows(const Context& context, const Rows& first, IndexSpan ids, const MutableRows& out,
                  int64_t skip, const Tables& tables) {
   if (out.width == 0 || out.count == 0) return;
-  const int64_t each = out.count / tables.count;
+  const int64_t each = std::min(tables.rows_each, out.count);
   context.parallel_for(out.count, grain_of(out), [&](Range part) {
     Rows table = first;
     for (int64_t number = part.begin / each; number * each < part.end; ++number) {

@@ -1,14 +1,17 @@
 // Moving whole rows of any dtype on the CPU's threads. Outputs are contiguous.
 #pragma once
 
+#include <limits>
+
 #include "kernels/common/index_span.h"
 #include "kernels/common/rows.h"
 
 namespace oploom::kernels {
 
-// Tables of one shape, each `pitch` elements after the last. Each has a like share of the ids, or all.
+// Tables of one shape, each `pitch` elements after the last. Each has ids of its own, or all.
 struct Tables {
-  int64_t count = 1;
+  int64_t rows_each =
+      std::numeric_limits<int64_t>::max();  // Of the result. The last may give fewer.
   int64_t pitch = 0;
   bool share_ids = false;
 };

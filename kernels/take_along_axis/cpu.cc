@@ -9,6 +9,7 @@ namespace {
 
 // Narrower rows move faster as single elements.
 constexpr int64_t kNarrowestRow = 8;
+constexpr int64_t kNarrowestJoinedRow = 2;
 
 // What each of several tables must give to repay a loop of its own: elements of narrow rows, or rows.
 constexpr int64_t kFewestElements = 64;
@@ -31,6 +32,18 @@ bool take_slice(const Context& context, const Args& args) {
   return true;
 }
 
+// Small tables that share their ids are taken as fewer and larger ones, whose rows are one element apart.
+void gather_from_small_tables(const Context& context, const Rows& first, IndexSpan ids,
+                              const MutableRows& out, int64_t pitch) {
+  const int64_t count = ids.size();
+  const int64_t joined = std::min(ceil_div(kFewestRows, count), out.count / count);
+  auto* starts = context.scratch<int64_t>(joined * count);
+  for (int64_t i = 0; i < count; ++i) starts[i] = ids[i] * first.stride;
+  for (int64_t i = count; i < joined * count; ++i) starts[i] = starts[i - count] + pitch;
+  gather_rows(context, {first.data, first.dtype, joined * pitch, first.width, 1},
+              {starts, joined * count}, out, -1, {joined * count, joined * pitch, true});
+}
+
 // One index a row of a table, or of each of several. It needs no offsets unless one is negative.
 bool look_up_rows(const Context& context, const Take& take) {
   const AlongAxis& places = take.places;
@@ -39,19 +52,22 @@ bool look_up_rows(const Context& context, const Take& take) {
   const int64_t count = places.count();
   if (width == 0 || axis > 1 || places.shape.size() != axis + 2 || places.index_strides[axis] != 1)
     return false;
-  const Tables tables = {places.shape.product(0, axis), places.arr_strides[0],
-                         axis == 1 && places.index_strides[0] == 0};
+  const Tables tables = {count, places.arr_strides[0], axis == 1 && places.index_strides[0] == 0};
   const bool repays =
       width < kNarrowestRow ? count * width >= kFewestElements : count >= kFewestRows;
-  if (axis == 1 && !(repays && (tables.share_ids || places.index_strides[0] == count)))
+  const bool joins = tables.share_ids && count < kFewestRows && steps_forward(places) &&
+                     width >= kNarrowestJoinedRow;
+  if (axis == 1 && !joins && !(repays && (tables.share_ids || places.index_strides[0] == count)))
     return false;
-  const int64_t rows = tables.count * count;
+  const int64_t rows = places.shape.product(0, axis) * count;
   const IndexSpan ids(View<const void>{
       take.indices.data, take.indices.dtype, {tables.share_ids ? count : rows}, {1}});
   const IndexBounds bounds = index_bounds(context, ids);
   if (bounds.min < 0 || bounds.max >= places.length) return false;
-  gather_rows(context, {take.arr.data, take.y.dtype, places.length, width, places.step}, ids,
-              {take.y.data, take.y.dtype, rows, width, width}, -1, tables);
+  const Rows first = {take.arr.data, take.y.dtype, places.length, width, places.step};
+  const MutableRows out = {take.y.data, take.y.dtype, rows, width, width};
+  joins ? gather_from_small_tables(context, first, ids, out, tables.pitch)
+        : gather_rows(context, first, ids, out, -1, tables);
   return true;
 }
 

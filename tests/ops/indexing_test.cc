@@ -159,7 +159,8 @@ TEST_F(Indexing, TakesStripsOfTransposedColumns) {
 }
 
 TEST_F(Indexing, TakesRowsOfSeveralTables) {
-  for (const auto& [tables, count, width] : {std::array{3, 9001, 2}, {301, 47, 3}, {5, 1100, 9}}) {
+  for (const auto& [tables, count, width] :
+       {std::array{3, 9001, 2}, {301, 47, 3}, {5, 1100, 9}, {999, 5, 2}, {2, 3, 9}}) {
     check_takes({tables, 300, width}, 1, {1, count, 1});
     check_takes({tables, 300, width}, 1, {tables, count, 1});
   }
