@@ -1,8 +1,7 @@
 #include "kernels/common/segment_fold.h"
 
 #include <algorithm>
-#include <array>
-#include <utility>
+#include <bit>
 
 #include "kernels/common/prefetch.h"
 
@@ -11,6 +10,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/common/segment_add_wide-inl.h"
 #include "kernels/common/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,13 +22,12 @@ enum class Step : uint8_t { kAdd, kAddWeighted, kAddWinners, kMax };
 constexpr int64_t kTargetsAhead = 8;
 constexpr int64_t kWideRowBytes = 1024;
 
-// How many entries ahead `bytes` of each row are fetched: enough to cover the source's latency, and
-// no more, or they evict each other. Fetching only takes the loads' turns if the source stays in the
-// second-level cache, or if its rows are so long that the hardware follows them.
-int64_t entries_ahead(const Rows& source, int64_t bytes) {
-  const int64_t size = source.count * source.row_bytes();
-  if (size <= (512 << 10) || source.row_bytes() >= (8 << 10)) return 0;
-  return std::clamp<int64_t>((size <= (16 << 20) ? 4096 : 8192) / bytes, 4, 32);
+// How many entries ahead a block of each row is fetched: enough to cover the source's latency, and no
+// more, or they evict each other. Fetching only takes the loads' turns if the source stays near, or if
+// its rows are so long that the hardware follows them.
+int64_t entries_ahead(const Rows& source) {
+  if (source.count * source.row_bytes() <= (512 << 10) || source.row_bytes() >= (8 << 10)) return 0;
+  return std::clamp<int64_t>(4096 / source.row_bytes(), 8, 32);
 }
 
 // Only the commonest loop comes in odd sizes, and in sizes that need 32 registers.
@@ -64,24 +63,28 @@ HWY_INLINE void store_as(FoldOutput form, D d, hn::Vec<D> values, void* row, int
   }
 }
 
-// Folds `columns` columns from `column` on in kVectors registers. Half of them start at the first
+// Folds `columns` columns from `column` on in kVectors registers. About half of them start at the first
 // column and half end at the last, overlapping if need be, so only a row that is narrower than one
-// vector needs partial loads.
-template <class T, Step kStep, int kVectors, class Count>
+// vector needs partial loads. With kSplitsPairs, each two vectors are neighbours.
+template <class T, Step kStep, int kVectors, class Count, bool kSplitsPairs = false>
 class BlockFold {
  public:
-  HWY_INLINE BlockFold(const FoldInput& input, int64_t ahead, int64_t column, int64_t columns,
-                       Count count)
+  HWY_INLINE BlockFold(const FoldInput& input, int64_t column, int64_t columns, Count count)
       : source_(static_cast<const T*>(input.source.data) + column),
         stride_(input.source.stride),
         width_(input.source.width),
         rows_(input.rows),
         final_entry_(input.entries - 1),
         reduction_(input.reduction),
-        ahead_(ahead),
+        ahead_(entries_ahead(input.source)),
         column_(column),
         overlap_(kVectors > 1 ? kVectors * kLanes - columns : 0),
-        count_(count) {}
+        last_column_(columns - 1),
+        count_(count) {
+    const uint64_t bytes = columns * sizeof(T);
+    const uint64_t edges = reinterpret_cast<uintptr_t>(source_) | stride_ * sizeof(T) | bytes;
+    ragged_ = (edges & (std::min<uint64_t>(std::bit_ceil(bytes), kCacheLine) - 1)) != 0;
+  }
 
   // Folds segments [first, last) of the run.
   HWY_INLINE int64_t operator()(const FoldRun run, int64_t first, int64_t last) const {
@@ -92,7 +95,8 @@ class BlockFold {
       if (run.targets != nullptr) {
         row = run.targets[segment];
         const int64_t coming = run.targets[std::min(segment + kTargetsAhead, run.last - 1)];
-        prefetch(run.out, coming * run.out_stride + column_ * out_size, kHalf * sizeof(T));
+        prefetch(run.out, coming * run.out_stride + column_ * out_size,
+                 kFront * kLanes * sizeof(T));
       }
       kept = fold_one(run.segments.start(segment), run.segments.start(segment + 1),
                       run.out + row * run.out_stride, run.form);
@@ -104,20 +108,18 @@ class BlockFold {
   using A = Widened<T>;
   using D = hn::ScalableTag<A>;
   static constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(D()));
-  static constexpr int64_t kHalf = (kVectors + 1) / 2 * kLanes;
+  static constexpr int kFront = kSplitsPairs ? (kVectors + 2) / 4 * 2 : (kVectors + 1) / 2;
 
-  HWY_INLINE int64_t offset(int v) const { return v * kLanes - (2 * v >= kVectors ? overlap_ : 0); }
+  HWY_INLINE int64_t offset(int v) const { return v * kLanes - (v >= kFront ? overlap_ : 0); }
 
   template <class Element>
-  HWY_INLINE void fetch(const Element* matrix, int64_t at) const {
+  HWY_INLINE void fetch(const Element* matrix, int64_t at, bool ragged) const {
     constexpr int64_t kSize = sizeof(Element);
-    if (kVectors > 1) prefetch_lines(matrix, at * kSize, kHalf * kSize);
-    prefetch(matrix, (at + offset(kVectors / 2)) * kSize, kHalf * kSize);
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; v += std::max<int>(kCacheLine / (kLanes * kSize), 1))
+      prefetch_lines(matrix, (at + offset(v)) * kSize, 1);
+    if (ragged) prefetch_lines(matrix, (at + last_column_) * kSize, 1);
   }
-
-  // Two neighbouring vectors of bfloat16 are widened fastest as their even and their odd columns.
-  static constexpr bool kSplitsPairs =
-      std::is_same_v<T, BFloat16> && kVectors % 4 == 0 && kStep != Step::kAddWinners;
 
   HWY_INLINE hn::Vec<D> load(int64_t row, int v) const {
     const T* start = source_ + row * stride_;
@@ -154,8 +156,8 @@ class BlockFold {
     for (int64_t entry = first; entry < last; ++entry) {
       if (ahead_ > 0) {
         const int64_t coming = rows_[std::min(entry + ahead_, final_entry_)];
-        fetch(source_, coming * stride_);
-        if (kStep == Step::kAddWinners) fetch(reduction_.winners, coming * width_ + column_);
+        fetch(source_, coming * stride_, ragged_);
+        if (kStep == Step::kAddWinners) fetch(reduction_.winners, coming * width_ + column_, true);
       }
       const int64_t row = rows_[entry];
       if (HWY_UNLIKELY(row < 0)) {
@@ -203,81 +205,28 @@ class BlockFold {
   int64_t ahead_;
   int64_t column_;
   int64_t overlap_;
+  int64_t last_column_;
+  bool ragged_;  // Whether the block may reach into one more cache line than its size needs.
   Count count_;
 };
 
 // Folds a block of up to kMostVectors vectors' columns.
 template <class T, Step kStep, int kVectors = 2>
-HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t ahead, int64_t column,
-                              int64_t columns, const FoldRun& run, int64_t first, int64_t last) {
+HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t column, int64_t columns,
+                              const FoldRun& run, int64_t first, int64_t last) {
+  constexpr int64_t kColumns = kVectors * int64_t{HWY_LANES(Widened<T>)};
   if constexpr (kVectors < kMostVectors<T, kStep>) {
     constexpr int kNext = kVectors + (kIsCommonest<T, kStep> ? 1 : 2);
-    if (columns > kVectors * int64_t{HWY_LANES(Widened<T>)}) {
-      return fold_block<T, kStep, kNext>(input, ahead, column, columns, run, first, last);
-    }
+    if (columns > kColumns)
+      return fold_block<T, kStep, kNext>(input, column, columns, run, first, last);
   }
-  return BlockFold<T, kStep, kVectors, Whole>(input, ahead, column, columns, {})(run, first, last);
-}
-
-// The weighted sum of `kRows` wide rows, in one plain loop that keeps many loads under way.
-template <int kRows, class T>
-HWY_NOINLINE HWY_FLATTEN void add_few(const T* const* given_rows, const Widened<T>* given_weights,
-                                      int64_t width, T* out) {
-  const hn::ScalableTag<Widened<T>> d;
-  const T* rows[kRows];
-  hn::Vec<decltype(d)> weights[kRows];
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-    rows[r] = given_rows[r];
-    weights[r] = hn::Set(d, given_weights[r]);
+  // Two neighbouring vectors of bfloat16 are widened fastest as their even and their odd columns.
+  constexpr bool kPairs = std::is_same_v<T, BFloat16> && kStep != Step::kAddWinners;
+  if constexpr (kPairs && kVectors == 2) {
+    if (columns < kColumns)
+      return BlockFold<T, kStep, 2, Whole>(input, column, columns, {})(run, first, last);
   }
-  const auto sum_of = [&](const auto& load) HWY_ATTR {
-    auto sum = hn::Zero(d);
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) sum = hn::MulAdd(load(rows[r]), weights[r], sum);
-    return sum;
-  };
-  int64_t at = 0;
-  if constexpr (kIsHalf<T>) {
-    const hn::ScalableTag<uint16_t> d16;
-    for (; at + int64_t{hn::MaxLanes(d16)} <= width; at += hn::MaxLanes(d16)) {
-      const auto first = sum_of([&](const T* row) HWY_ATTR { return load_dealt(d, row + at, 0); });
-      const auto second = sum_of([&](const T* row) HWY_ATTR { return load_dealt(d, row + at, 1); });
-      hn::StoreU(narrow_dealt<T>(d, first, second), d16, &out[at].bits);
-    }
-  }
-  for_each_vector(d, width - at, [&](int64_t i, auto count) HWY_ATTR {
-    const auto sum =
-        sum_of([&](const T* row) HWY_ATTR { return load_widened(d, row + at + i, count); });
-    store_narrowed(d, sum, out + at + i, count);
-  });
-}
-
-// Returns false if the segment has no rows or too many.
-template <class T>
-bool add_few(const FoldInput& input, const FoldRun& run, int64_t segment) {
-  constexpr int kMost = 8;
-  const T* rows[kMost];
-  Widened<T> weights[kMost];
-  const auto* given = static_cast<const Widened<T>*>(input.reduction.weights);
-  int count = 0;
-  const int64_t first = run.segments.start(segment);
-  const int64_t last = run.segments.start(segment + 1);
-  if (last - first > kMost) return false;
-  for (int64_t entry = first; entry < last; ++entry) {
-    if (input.rows[entry] < 0) continue;
-    rows[count] =
-        static_cast<const T*>(input.source.data) + input.rows[entry] * input.source.stride;
-    weights[count++] = given != nullptr ? given[entry] : 1;
-  }
-  static constexpr auto kLoops = []<int... kCounts>(std::integer_sequence<int, kCounts...>) {
-    return std::array{&add_few<kCounts + 1, T>...};
-  }(std::make_integer_sequence<int, kMost>());
-  if (count == 0) return false;
-  const int64_t row = run.targets != nullptr ? run.targets[segment] : segment - run.first;
-  kLoops[count - 1](rows, weights, input.source.width,
-                    reinterpret_cast<T*>(run.out + row * run.out_stride));
-  return true;
+  return BlockFold<T, kStep, kVectors, Whole, kPairs>(input, column, columns, {})(run, first, last);
 }
 
 template <class T, Step kStep>
@@ -285,28 +234,28 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<Widened<T>>()));
   const int64_t width = input.source.width;
   constexpr int64_t kBlock = kMostVectors<T, kStep> * kLanes;
-  const int64_t most_ahead = entries_ahead(input.source, std::min(width, kBlock) * sizeof(T));
   if (width < kLanes) {
-    return BlockFold<T, kStep, 1, size_t>(input, most_ahead, 0, width, width)(run, run.first,
-                                                                              run.last);
+    return BlockFold<T, kStep, 1, size_t>(input, 0, width, width)(run, run.first, run.last);
   }
   // Rows of several blocks are finished a few at a time, and wide ones singly, to read and write
   // each from start to end.
-  const bool wide = width * static_cast<int64_t>(sizeof(T)) > kWideRowBytes;
-  const int64_t together = width <= kBlock ? run.last - run.first : wide ? 1 : 8;
+  const int64_t row_bytes = input.source.row_bytes();
+  const bool wide = row_bytes > kWideRowBytes;
+  const int64_t together = wide ? 1 : width <= kBlock ? run.last - run.first : 8;
   int64_t kept = 0;
-  const bool plain_sums = (kStep == Step::kAdd || kStep == Step::kAddWeighted) && wide &&
-                          run.form == FoldOutput::kRounded && input.reduction.op == SegmentOp::kSum;
   for (int64_t first = run.first; first < run.last; first += together) {
-    if (plain_sums && add_few<T>(input, run, first)) continue;
-    // In wide rows the same columns of the next segment are far enough ahead.
-    const int64_t length = run.segments.start(first + 1) - run.segments.start(first);
-    const int64_t ahead = wide ? std::min(std::max<int64_t>(length, 2), most_ahead) : most_ahead;
     const int64_t last = std::min(first + together, run.last);
+    if constexpr (kStep == Step::kAdd || kStep == Step::kAddWeighted) {
+      if (wide && (row_bytes >= 2 * kWideRowBytes ||
+                   run.segments.start(last) - run.segments.start(first) <= kFewRows)) {
+        kept = add_wide_rows<T>(input, run, first);
+        continue;
+      }
+    }
     for (int64_t column = 0, columns = 0; column < width; column += columns) {
       const int64_t left = width - column;
       columns = left <= kBlock ? left : left < kBlock + kLanes ? kBlock - 2 * kLanes : kBlock;
-      kept = fold_block<T, kStep>(input, ahead, column, columns, run, first, last);
+      kept = fold_block<T, kStep>(input, column, columns, run, first, last);
     }
   }
   return kept;

@@ -113,14 +113,15 @@ TEST(ReduceSegments, GivesASegmentTheSameBitsWhereverItLies) {
   EXPECT_NEAR(first[0], kLength / 2.0, kLength / 20.0);
 }
 
-// Every number of vectors in a block, and every number of wide rows that are added in one loop.
+// Every number of vectors in a block, and every number of wide rows that are added in one loop or in
+// several.
 template <class T>
-void check_sums_of_few_rows(int64_t width) {
-  constexpr int64_t kSegments = 11;
+void check_sums_of_few_rows(int64_t width, SegmentOp op) {
+  constexpr int64_t kSegments = 19;
   Numbers rows;
   Numbers offsets = {0};
   for (int64_t length = 0; length < kSegments; ++length) {
-    for (int64_t i = 0; i < length; ++i) rows.push_back(length == 7 && i == 2 ? -1 : i);
+    for (int64_t i = 0; i < length; ++i) rows.push_back(length % 5 == 2 && i == 1 ? -1 : i);
     offsets.push_back(std::ssize(rows));
   }
   const auto element = [](int64_t row, int64_t column) { return (row + column) % 13; };
@@ -130,22 +131,32 @@ void check_sums_of_few_rows(int64_t width) {
   under_all_conditions([&](const Context& context) {
     std::vector<T> out(kSegments * width);
     reduce_segments(context, {table.data(), kDTypeOf<T>, kSegments, width, width},
-                    {.count = kSegments, .offsets = offsets.data(), .rows = rows.data()}, {},
-                    {out.data(), kDTypeOf<T>, kSegments, width, width});
+                    {.count = kSegments, .offsets = offsets.data(), .rows = rows.data()},
+                    {.op = op}, {out.data(), kDTypeOf<T>, kSegments, width, width});
     for (int64_t i = 0; i < std::ssize(out); ++i) {
       int64_t sum = 0;
+      int64_t kept = 0;
       for (int64_t j = offsets[i / width]; j < offsets[i / width + 1]; ++j) {
         sum += rows[j] < 0 ? 0 : element(rows[j], i % width);
+        kept += rows[j] < 0 ? 0 : 1;
       }
-      ASSERT_EQ(convert<int64_t>(out[i]), sum) << "element " << i << " of width " << width;
+      const auto divisor = static_cast<Widened<T>>(op == SegmentOp::kMean && kept > 0 ? kept : 1);
+      ASSERT_EQ(convert<double>(out[i]),
+                convert<double>(convert<T>(static_cast<Widened<T>>(sum) / divisor)))
+          << "element " << i << " of width " << width;
     }
   });
 }
 
 TEST(ReduceSegments, SumsFewRowsOfAnyWidth) {
-  for (const int64_t width : {17, 33, 50, 64, 70, 90, 99, 128, 131, 170, 256, 260, 530}) {
-    check_sums_of_few_rows<float>(width);
-    check_sums_of_few_rows<BFloat16>(width);
+  for (const int64_t width :
+       {12, 16, 17, 32, 33, 50, 64, 70, 90, 99, 128, 131, 170, 256, 260, 530, 4121}) {
+    for (const SegmentOp op : {SegmentOp::kSum, SegmentOp::kMean}) {
+      check_sums_of_few_rows<float>(width, op);
+      check_sums_of_few_rows<BFloat16>(width, op);
+      check_sums_of_few_rows<Float16>(width, op);
+      check_sums_of_few_rows<double>(width, op);
+    }
   }
 }
 
