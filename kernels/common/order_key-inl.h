@@ -17,6 +17,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
 
+// A thread may have been told to read them as zero.
+inline bool reads_subnormals() {
+  const volatile float subnormal = std::numeric_limits<float>::denorm_min();
+  return subnormal > 0;
+}
+
 // Bits is the unsigned type of the dtype's size.
 template <class Bits>
 class KeyReader {
@@ -35,9 +41,7 @@ class KeyReader {
       return static_cast<Key>(sizeof(T) == sizeof(Bits) ? kInfinityBits<T> : 0) << kShift;
     });
     const bool floats = is_float(dtype);
-    // A thread may have been told to read subnormals as zero.
-    const volatile float subnormal = std::numeric_limits<float>::denorm_min();
-    compares_as_floats_ = floats && subnormal > 0;
+    compares_as_floats_ = floats && reads_subnormals();
     magnitude_ = hn::Set(D(), floats ? hwy::LimitsMax<Key>() : 0);
     negative_below_ = hn::Set(D(), floats ? 0 : hwy::LimitsMin<Key>());
     infinity_ = hn::Set(D(), floats ? infinity : 0);

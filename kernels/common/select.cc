@@ -8,6 +8,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/common/select_lanes-inl.h"
+#include "kernels/common/select_rounds-inl.h"
 #include "kernels/common/select_row-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,16 +22,24 @@ void select_lines(const Selection& selection, const void* input, void* values, i
     const auto* from = static_cast<const Bits*>(input);
     auto* to = static_cast<Bits*>(values);
     Selection rest = selection;
-    if (LanePlan::suits_tags(selection, kTagLanes)) {
-      Selection most = selection;
-      // The last few lines are not worth a vector.
-      if (most.lines % kTagLanes < 4) most.lines -= most.lines % kTagLanes;
-      const int64_t done = select_by_lanes<true>(most, from, to, indices, scratch);
-      if (done == selection.lines) return;
+    const auto finishes = [&](int64_t done) {
       rest.lines -= done;
       from += done * rest.input.row;
       to += done * rest.output.row;
       indices += done * rest.output.row;
+      return rest.lines == 0;
+    };
+    if constexpr (sizeof(Bits) > 1) {
+      if (RoundPlan::suits(rest, HWY_LANES(uint8_t)) &&
+          finishes(select_by_rounds(rest, from, to, indices, scratch))) {
+        return;
+      }
+    }
+    if (LanePlan::suits_tags(rest, kTagLanes)) {
+      Selection most = rest;
+      // The last few lines are not worth a vector.
+      if (most.lines % kTagLanes < 4) most.lines -= most.lines % kTagLanes;
+      if (finishes(select_by_lanes<true>(most, from, to, indices, scratch))) return;
     }
     if (LanePlan::suits(rest, KeyReader<Bits>::kLanes)) {
       select_by_lanes<false>(rest, from, to, indices, scratch);
@@ -51,8 +60,13 @@ HWY_EXPORT(select_lines);
 
 int64_t scratch_bytes(const Selection& selection) {
   const bool lanes = LanePlan::suits(selection, 16) || LanePlan::suits_tags(selection, 16);
-  const int64_t by_lanes = lanes ? LanePlan(selection).layout.bytes() : 0;
-  return std::max(by_lanes, RowPlan(selection).layout.bytes());
+  int64_t most =
+      std::max(lanes ? LanePlan(selection).layout.bytes() : 0, RowPlan(selection).layout.bytes());
+  for (const int64_t vector_bytes : {16, 32, 64}) {
+    if (RoundPlan::suits_rows(selection, vector_bytes))
+      most = std::max(most, RoundPlan(selection, vector_bytes).layout.bytes());
+  }
+  return most;
 }
 
 void select(const Selection& selection, const void* input, void* values, int64_t* indices,

@@ -13,7 +13,6 @@
 #include <cstring>
 
 #include "kernels/common/order_key-inl.h"
-#include "kernels/common/prefetch.h"
 #include "kernels/common/select_plan.h"
 #include "kernels/common/select_row-inl.h"
 #include "kernels/common/select_tagged-inl.h"
@@ -45,22 +44,20 @@ HWY_INLINE void insert_key(D d, hn::Vec<D> key, hn::Vec<D> place, int64_t filled
   }
 }
 
-// Meanwhile it prefetches a like part of the block of whole lines at `upcoming`, unless that is null.
 template <class Bits, class Key>
 HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
                                           const LaneRows<Bits> rows, int64_t k, Key* keys,
-                                          Key* places, const Bits* upcoming) {
+                                          Key* places) {
   const KeyReader<Bits> reader = shared_reader;
   const hn::ScalableTag<Key> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   // From here on, testing whether any element gets in is cheaper than inserting them all.
   const int64_t settled = k >= 8 ? k : kLanes * (k + 8);
-  const int64_t bytes = rows.lines * sizeof(Bits);
   const Bits* row = rows.data;
   for (int64_t i = rows.begin; i < rows.end; ++i, row += rows.pitch) {
     const auto place = hn::Set(d, static_cast<Key>(i));
     const int64_t filled = std::min(i, k);
-    if (upcoming != nullptr) prefetch_lines(upcoming, i * bytes, bytes);
+    rows.prefetch(i, 0, rows.lines);
     for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {
       const auto key = reader.keys(row + line, count);
       Key* best = keys + line * k;
@@ -73,13 +70,11 @@ HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
 // The same for the best one or two, which stay in registers for several rows.
 template <int kBest, class Bits, class Key>
 HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
-                                          const LaneRows<Bits> rows, Key* keys, Key* places,
-                                          const Bits* upcoming) {
+                                          const LaneRows<Bits> rows, Key* keys, Key* places) {
   const KeyReader<Bits> reader = shared_reader;
   const hn::ScalableTag<Key> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  // The hardware follows only so many rows that are far apart.
-  const int64_t together = rows.pitch <= LanePlan::kMostStagedLines ? LanePlan::kStagedDepth : 8;
+  const int64_t together = LanePlan::rows_together(rows.pitch);
   for (int64_t begin = rows.begin; begin < rows.end; begin += together) {
     const int64_t end = std::min(begin + together, rows.end);
     for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {
@@ -104,8 +99,7 @@ HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
         }
       }
       for (auto place = hn::Set(d, static_cast<Key>(i)); i < end; ++i, row += rows.pitch) {
-        if (upcoming != nullptr)
-          prefetch_lines(upcoming, (i * rows.lines + line) * sizeof(Bits), 1);
+        rows.prefetch(i, line, 1);
         const auto key = reader.keys(row, count);
         const auto first = hn::Gt(key, best[0]);
         if constexpr (kBest == 2) {
@@ -174,13 +168,13 @@ int64_t select_by_lanes(const Selection& s, const Bits* input, Bits* values, int
 
   const TaggedLanes<Bits> tagged(s, reinterpret_cast<int32_t*>(keys));
   const bool whole_keys = !kTags || TaggedLanes<Bits>::kExact;
-  const auto insert = [&](const LaneRows<Bits>& rows, const Bits* upcoming) HWY_ATTR {
+  const auto insert = [&](const LaneRows<Bits>& rows) HWY_ATTR {
     if constexpr (kTags) {
-      tagged.insert(rows, upcoming);
+      tagged.insert(rows);
     } else {
-      if (k == 1) return insert_rows<1>(reader, rows, keys, places, upcoming);
-      if (k == 2) return insert_rows<2>(reader, rows, keys, places, upcoming);
-      insert_rows(reader, rows, k, keys, places, upcoming);
+      if (k == 1) return insert_rows<1>(reader, rows, keys, places);
+      if (k == 2) return insert_rows<2>(reader, rows, keys, places);
+      insert_rows(reader, rows, k, keys, places);
     }
   };
 
@@ -188,13 +182,18 @@ int64_t select_by_lanes(const Selection& s, const Bits* input, Bits* values, int
     const Bits* from = input + first * in.row;
     const int64_t lines = std::min(plan.strip, s.lines - first);
     if (in.row == 1) {
-      insert({from, in.column, lines, 0, s.length}, nullptr);
+      const int64_t ahead = LanePlan::rows_together(in.column);
+      const bool fetches =
+          lines * sizeof(Bits) <= 2048 && (s.length >= 4 * ahead || lines == in.column);
+      insert({from, in.column, lines, 0, s.length, fetches ? from + ahead * in.column : nullptr,
+              in.column});
     } else {
       const bool dense = in.column == 1 && in.row == s.length && first + lines < s.lines;
-      for (int64_t i = 0; i < s.length; i += LanePlan::kStagedDepth) {
-        const int64_t depth = std::min(LanePlan::kStagedDepth, s.length - i);
+      for (int64_t i = 0; i < s.length; i += plan.depth) {
+        const int64_t depth = std::min(plan.depth, s.length - i);
         copy_matrix(from + i * in.column, in, tile, {1, plan.strip}, lines, depth, sizeof(Bits));
-        insert({tile, plan.strip, lines, i, i + depth}, dense ? from + lines * in.row : nullptr);
+        insert({tile, plan.strip, lines, i, i + depth, dense ? from + lines * in.row : nullptr,
+                lines});
       }
     }
 
@@ -218,13 +217,8 @@ int64_t select_by_lanes(const Selection& s, const Bits* input, Bits* values, int
       copy_matrix(staged_indices, {1, plan.written}, indices + to, out, count, k, sizeof(int64_t));
     }
 
-    Selection one = s;
-    one.lines = 1;
-    for (int64_t i = 0; i < doubts; ++i) {
-      const int64_t line = first + doubtful[i];
-      select_by_rows(one, input + line * in.row, values + line * out.row, indices + line * out.row,
-                     scratch, nullptr);
-    }
+    for (int64_t i = 0; i < doubts; ++i)
+      select_one_row(s, first + doubtful[i], input, values, indices, scratch);
   }
   return s.lines;
 }

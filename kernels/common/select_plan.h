@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "kernels/common/prefetch.h"
 #include "kernels/common/select.h"
 
 namespace oploom::kernels {
@@ -29,6 +30,11 @@ class ScratchLayout {
 };
 
 inline int64_t key_size(DType dtype) { return std::max<int64_t>(size_of(dtype), 4); }
+
+// The spare cache line keeps rows whose length is a power of two in different cache sets.
+inline int64_t staging_pitch(int64_t length, int64_t item_size) {
+  return round_up(length, 64) + kCacheLine / item_size;
+}
 
 // A line at a time, with vectors along it.
 struct RowPlan {
@@ -67,9 +73,8 @@ struct RowPlan {
     const bool prefetches = !stage_input && s.lines > 1 && s.length <= (block > 0 ? 4096 : 32768);
     prefetch_distance = prefetches ? s.input.row * size_of(s.dtype) : 0;
     batch = interleaved ? std::min(s.lines, kLinesAtOnce) : 1;
-    // The spare cache line keeps rows whose length is a power of two in different cache sets.
-    input_pitch = round_up(s.length, 64) + 64 / size_of(s.dtype);
-    output_pitch = round_up(s.k, 64) + 64 / size_of(s.dtype);
+    input_pitch = staging_pitch(s.length, size_of(s.dtype));
+    output_pitch = staging_pitch(s.k, size_of(s.dtype));
     input = layout.add(stage_input ? batch * input_pitch : 0, size_of(s.dtype));
     values = layout.add(stage_output ? batch * output_pitch : 0, size_of(s.dtype));
     indices = layout.add(stage_output ? batch * output_pitch : 0, 8);
@@ -97,6 +102,16 @@ struct LaneRows {
   int64_t lines;
   int64_t begin;
   int64_t end;
+
+  // Unless it is null, a like part of the matrix at `upcoming` is prefetched as they are read.
+  const Bits* upcoming;
+  int64_t upcoming_pitch;
+
+  [[gnu::always_inline]] void prefetch(int64_t element, int64_t line, int64_t count) const {
+    if (upcoming == nullptr) return;
+    prefetch_lines(upcoming, (element * upcoming_pitch + line) * sizeof(Bits),
+                   count * sizeof(Bits));
+  }
 };
 
 // A line a lane, for short lines and for lines that lie side by side.
@@ -131,6 +146,11 @@ struct LanePlan {
     return s.length <= std::min<int64_t>(filled * (size <= 2 ? 64 : 32), 384);
   }
 
+  // How many rows of side-by-side lines are read together. The hardware follows only a few long ones.
+  static int64_t rows_together(int64_t pitch) {
+    return pitch <= kMostStagedLines ? kStagedDepth : 8;
+  }
+
   explicit LanePlan(const Selection& s) {
     const int64_t key = key_size(s.dtype);
     // Wide strips make long reads, while the best so far must stay in the first-level cache.
@@ -139,20 +159,64 @@ struct LanePlan {
     // Very short lines are staged in greater numbers, to repay the calls.
     const int64_t staged = s.length <= 8 ? kMostStagedLines : kStagedLines;
     strip = std::min(s.input.row == 1 ? widest : staged, round_up(s.lines, 16));
+    depth = s.length <= 2 * kStagedDepth ? s.length : kStagedDepth;
     written = std::min(strip, s.k <= 4 ? kMostStagedLines : 32);
     keys = layout.add(strip * (s.k + 1), key);
     places = layout.add(strip * s.k, key);
-    tile = layout.add(s.input.row == 1 ? 0 : strip * std::min(s.length, kStagedDepth),
-                      size_of(s.dtype));
+    tile = layout.add(s.input.row == 1 ? 0 : strip * depth, size_of(s.dtype));
     values = layout.add(written * s.k, size_of(s.dtype));
     indices = layout.add(written * s.k, 8);
   }
 
   int64_t strip;    // Lines in progress at once.
+  int64_t depth;    // Elements of each that are staged at once.
   int64_t written;  // Lines whose results are staged at once.
 
   ScratchLayout layout;
   int64_t keys, places, tile, values, indices;
+};
+
+// A round for each of the k, for a few out of lines that are neither short nor long. `bytes` is the
+// size of a vector.
+struct RoundPlan {
+  // In elements, with vectors of `lanes` of them.
+  static constexpr int64_t block_of(int64_t lanes) { return std::min<int64_t>(4 * lanes, 64); }
+
+  // Whether this beats the other plans on contiguous lines. More lines never turn it off.
+  static bool suits_rows(const Selection& s, int64_t bytes) {
+    const int64_t size = size_of(s.dtype);
+    if (size == 1 || s.lines * size < bytes || s.k > 32) return false;
+    const int64_t shortest = s.k == 1 ? 0 : bytes * (50 + 7 * s.k) / 40;
+    const int64_t most_bytes = s.k == 1 || bytes > 32 ? 4096 : 8192;
+    return s.length * size <= most_bytes && s.length >= shortest &&
+           s.length >= block_of(bytes / size);
+  }
+
+  // Lines that lie side by side are best left so.
+  static bool suits(const Selection& s, int64_t bytes) {
+    return suits_rows(s, bytes) &&
+           (std::abs(s.input.row) >= std::abs(s.input.column) ||
+            !(LanePlan::suits(s, bytes / key_size(s.dtype)) || LanePlan::suits_tags(s, bytes / 4)));
+  }
+
+  RoundPlan(const Selection& s, int64_t bytes) {
+    const int64_t size = size_of(s.dtype);
+    const int64_t lanes = bytes / size;
+    const int64_t blocks = ceil_div(s.length, block_of(lanes));
+    keys = layout.add(blocks * block_of(lanes), bytes);
+    lane_maxima = layout.add(blocks * lanes, bytes);
+    maxima = layout.add(blocks, bytes);
+    const bool staged = s.input.column != 1;
+    batch = staged ? std::min(std::max(kLinesAtOnce, lanes), s.lines / lanes * lanes) : lanes;
+    tile_pitch = staged ? staging_pitch(s.length, size) : 0;
+    tile = layout.add(batch * tile_pitch, size);
+  }
+
+  int64_t batch;       // Lines taken at once: whole vectors of them.
+  int64_t tile_pitch;  // Of the copies of strided lines; 0 if there are none.
+
+  ScratchLayout layout;
+  int64_t keys, lane_maxima, maxima, tile;
 };
 
 }  // namespace oploom::kernels

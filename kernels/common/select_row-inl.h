@@ -422,6 +422,15 @@ void select_by_rows(const Selection& s, const Bits* input, Bits* values, int64_t
   }
 }
 
+// For a line that a quicker way has left in doubt.
+template <class Bits>
+void select_one_row(Selection s, int64_t line, const Bits* input, Bits* values, int64_t* indices,
+                    std::byte* scratch) {
+  s.lines = 1;
+  select_by_rows(s, input + line * s.input.row, values + line * s.output.row,
+                 indices + line * s.output.row, scratch, nullptr);
+}
+
 }  // namespace oploom::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

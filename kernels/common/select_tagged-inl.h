@@ -15,7 +15,6 @@
 #include <bit>
 
 #include "kernels/common/order_key-inl.h"
-#include "kernels/common/prefetch.h"
 #include "kernels/common/select_plan.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -39,9 +38,8 @@ class TaggedLanes {
         slots_(kExact || clamps_ ? s.k : s.k + 1),
         keys_(keys) {}
 
-  // Meanwhile it prefetches a like part of the block of whole lines at `upcoming`, unless that is null.
-  void insert(const LaneRows<Bits>& rows, const Bits* upcoming) const {
-    clamps_ ? insert<!kExact>(rows, upcoming) : insert<false>(rows, upcoming);
+  void insert(const LaneRows<Bits>& rows) const {
+    clamps_ ? insert<!kExact>(rows) : insert<false>(rows);
   }
 
   // Moves the tags to `places`, k a line, and lists the lines in doubt. Returns how many those are.
@@ -120,17 +118,16 @@ class TaggedLanes {
 
   // kWideIntegers is `clamps_`, as a constant.
   template <bool kWideIntegers>
-  HWY_NOINLINE HWY_FLATTEN void insert(const LaneRows<Bits> rows, const Bits* upcoming) const {
+  HWY_NOINLINE HWY_FLATTEN void insert(const LaneRows<Bits> rows) const {
     const TaggedLanes own = *this;
     const D d;
     const V lowest = hn::Set(d, hwy::LimitsMin<Key>());
     const V tag_bits = own.tag_bits();
     const V ceiling = hn::Set(d, hwy::LimitsMax<Key>() >> tag_width_);
-    const int64_t bytes = rows.lines * sizeof(Bits);
     for (int64_t i = 0; rows.begin == 0 && i < round_up(rows.lines, kLanes) * slots_; i += kLanes)
       hn::Store(lowest, d, keys_ + i);
     for (int64_t i = rows.begin; i < rows.end; i += kTogether) {
-      if (upcoming != nullptr) prefetch_lines(upcoming, i * bytes, kTogether * bytes);
+      for (int j = 0; j < kTogether; ++j) rows.prefetch(i + j, 0, rows.lines);
       const Bits* row = rows.data + (i - rows.begin) * rows.pitch;
       const int64_t filled = std::min(i + kTogether, own.slots_);
       for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {

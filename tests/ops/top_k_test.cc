@@ -96,6 +96,36 @@ TEST_F(TopK, ManyShortLinesAndLinesSideBySide) {
                     {{61, 13}, 1, 13}});
 }
 
+TEST_F(TopK, AFewOfManyMiddlingLines) {
+  check_geometries({{{35, 33}, 1, 1},
+                    {{33, 64}, 1, 1},
+                    {{41, 97}, 1, 2},
+                    {{64, 256}, 1, 8},
+                    {{37, 511}, 1, 32},
+                    {{34, 1024}, 1, 3},
+                    {{33, 2047}, 1, 17},
+                    {{1000, 45}, 0, 30}});
+}
+
+// Each ninth line has a NaN, or too few elements above the lowest. From line `crowded` on, all do.
+TEST_F(TopK, NaNsAndMaskedElementsInAnyShareOfTheLines) {
+  for (const DType dtype : kDTypes) {
+    for (const int64_t crowded : {100, 299}) {
+      for (const bool largest : {true, false}) {
+        Rng rng(4);
+        const Tensor x = generate({299, 300}, dtype, [&](int64_t i) -> double {
+          const int64_t line = i / 300;
+          if (line % 9 != 0 && line < crowded) return 30 * rng.normal();
+          if (line % 135 == 0 && is_float(dtype)) return i % 300 == 298 ? kNaN : rng.normal();
+          return i % 300 == 144 || i % 300 == 298 ? 1 : largest ? -kInfinity : kInfinity;
+        });
+        check_output("top_k", {{"x", x}, {"k", 4}, {"largest", largest}}, {});
+        check_output("top_k", {{"x", slice(x, 1, 0, 300, 2)}, {"k", 3}, {"largest", largest}}, {});
+      }
+    }
+  }
+}
+
 // The best two of some lines differ only in their last bit, with the better one later. From line
 // `crowded` on, that holds for all.
 TEST_F(TopK, TheLastBitDecidesInAnyShareOfTheLines) {
@@ -161,13 +191,16 @@ TEST_F(TopK, SubnormalsKeepTheirOrderOnAThreadThatReadsThemAsZero) {
   std::vector<float> row(20'000, 0);
   row[9000] = 1e-40F;
   row[17'000] = 2e-40F;
+  row[17'003] = 3e-40F;
   const Tensor x = tensor(row);
   constexpr unsigned kSubnormalsAreZero = 1U << 6;
   const unsigned mode = __builtin_ia32_stmxcsr();
   __builtin_ia32_ldmxcsr(mode | kSubnormalsAreZero);
-  const Tensor indices = top_k(x, 3).indices;
+  const Tensor indices = top_k(x, 4).indices;
+  const Tensor in_rows = top_k(reshape(x, {100, 200}), 1).indices;
   __builtin_ia32_ldmxcsr(mode);
-  expect_equal("indices", indices, tensor<int64_t>({17'000, 9000, 0}));
+  expect_equal("indices", indices, tensor<int64_t>({17'003, 17'000, 9000, 0}));
+  EXPECT_EQ(in_rows.to_vector<int64_t>()[85], 3);
 }
 #endif
 
