@@ -56,6 +56,9 @@ class PackedRows {
     if constexpr (sizeof(Sum) == 8) {
       if (p.inner == 1 && (kLanes < 8 || size % kLanes != 0))
         return scan_singly(p, x, y, slabs, size);
+    } else if constexpr (std::is_same_v<T, float> && sizeof(V) < 64) {
+      const bool wastes_lanes = (size - 1) % kLanes < kLanes / 2;
+      if (p.inner == 1 && size < 20 && wastes_lanes) return scan_singly(p, x, y, slabs, size);
     }
     return scan_few_vectors(p, x, y, slabs, size);
   }
@@ -112,7 +115,7 @@ class PackedRows {
     return sums[0];
   }
 
-  // Short lines of wide elements, for which small or partly filled vectors are slower than none.
+  // Short lines, for which small or partly filled vectors are slower than none.
   HWY_NOINLINE static V scan_singly(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs,
                                     int64_t length) {
     using A = std::conditional_t<kIsFloat<T>, T, uint64_t>;  // Integers wrap.

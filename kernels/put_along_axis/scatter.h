@@ -79,6 +79,8 @@ bool put_abreast(const Context& context, const Scatter& scatter);
 bool put_chunks(const Context& context, const Scatter& scatter);
 bool put_ordered(const Context& context, const Scatter& scatter);
 
+// One value at a time, which suits any call. It uses `put_bands` where that applies.
 void put_elements(const Context& context, const Scatter& scatter);
+void put_bands(const Context& context, const Scatter& scatter);
 
 }  // namespace oploom::kernels::put_along_axis
