@@ -22,12 +22,13 @@ enum class Step : uint8_t { kAdd, kAddWeighted, kAddWinners, kMax };
 constexpr int64_t kTargetsAhead = 8;
 constexpr int64_t kWideRowBytes = 1024;
 
-// How many entries ahead a block of each row is fetched: enough to cover the source's latency, and no
-// more, or they evict each other. Fetching only takes the loads' turns if the source stays near, or if
-// its rows are so long that the hardware follows them.
-int64_t entries_ahead(const Rows& source) {
-  if (source.count * source.row_bytes() <= (512 << 10) || source.row_bytes() >= (8 << 10)) return 0;
-  return std::clamp<int64_t>(4096 / source.row_bytes(), 8, 32);
+// How many entries ahead `bytes` of each row are fetched: enough to cover the source's latency, and
+// no more, or they evict each other. Fetching only takes the loads' turns if the source stays in the
+// second-level cache, or if its rows are so long that the hardware follows them.
+int64_t entries_ahead(const Rows& source, int64_t bytes) {
+  const int64_t size = source.count * source.row_bytes();
+  if (size <= (512 << 10) || source.row_bytes() >= (8 << 10)) return 0;
+  return std::clamp<int64_t>((size <= (16 << 20) ? 4096 : 8192) / bytes, 4, 32);
 }
 
 // Only the commonest loop comes in odd sizes, and in sizes that need 32 registers.
@@ -69,14 +70,15 @@ HWY_INLINE void store_as(FoldOutput form, D d, hn::Vec<D> values, void* row, int
 template <class T, Step kStep, int kVectors, class Count, bool kSplitsPairs = false>
 class BlockFold {
  public:
-  HWY_INLINE BlockFold(const FoldInput& input, int64_t column, int64_t columns, Count count)
+  HWY_INLINE BlockFold(const FoldInput& input, int64_t ahead, int64_t column, int64_t columns,
+                       Count count)
       : source_(static_cast<const T*>(input.source.data) + column),
         stride_(input.source.stride),
         width_(input.source.width),
         rows_(input.rows),
         final_entry_(input.entries - 1),
         reduction_(input.reduction),
-        ahead_(entries_ahead(input.source)),
+        ahead_(ahead),
         column_(column),
         overlap_(kVectors > 1 ? kVectors * kLanes - columns : 0),
         last_column_(columns - 1),
@@ -212,21 +214,22 @@ class BlockFold {
 
 // Folds a block of up to kMostVectors vectors' columns.
 template <class T, Step kStep, int kVectors = 2>
-HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t column, int64_t columns,
-                              const FoldRun& run, int64_t first, int64_t last) {
+HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t ahead, int64_t column,
+                              int64_t columns, const FoldRun& run, int64_t first, int64_t last) {
   constexpr int64_t kColumns = kVectors * int64_t{HWY_LANES(Widened<T>)};
   if constexpr (kVectors < kMostVectors<T, kStep>) {
     constexpr int kNext = kVectors + (kIsCommonest<T, kStep> ? 1 : 2);
     if (columns > kColumns)
-      return fold_block<T, kStep, kNext>(input, column, columns, run, first, last);
+      return fold_block<T, kStep, kNext>(input, ahead, column, columns, run, first, last);
   }
   // Two neighbouring vectors of bfloat16 are widened fastest as their even and their odd columns.
   constexpr bool kPairs = std::is_same_v<T, BFloat16> && kStep != Step::kAddWinners;
   if constexpr (kPairs && kVectors == 2) {
     if (columns < kColumns)
-      return BlockFold<T, kStep, 2, Whole>(input, column, columns, {})(run, first, last);
+      return BlockFold<T, kStep, 2, Whole>(input, ahead, column, columns, {})(run, first, last);
   }
-  return BlockFold<T, kStep, kVectors, Whole, kPairs>(input, column, columns, {})(run, first, last);
+  return BlockFold<T, kStep, kVectors, Whole, kPairs>(input, ahead, column, columns, {})(run, first,
+                                                                                         last);
 }
 
 template <class T, Step kStep>
@@ -234,8 +237,10 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<Widened<T>>()));
   const int64_t width = input.source.width;
   constexpr int64_t kBlock = kMostVectors<T, kStep> * kLanes;
+  const int64_t most_ahead = entries_ahead(input.source, std::min(width, kBlock) * sizeof(T));
   if (width < kLanes) {
-    return BlockFold<T, kStep, 1, size_t>(input, 0, width, width)(run, run.first, run.last);
+    return BlockFold<T, kStep, 1, size_t>(input, most_ahead, 0, width, width)(run, run.first,
+                                                                              run.last);
   }
   // Rows of several blocks are finished a few at a time, and wide ones singly, to read and write
   // each from start to end.
@@ -245,17 +250,19 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
   int64_t kept = 0;
   for (int64_t first = run.first; first < run.last; first += together) {
     const int64_t last = std::min(first + together, run.last);
+    const int64_t length = run.segments.start(last) - run.segments.start(first);
     if constexpr (kStep == Step::kAdd || kStep == Step::kAddWeighted) {
-      if (wide && (row_bytes >= 2 * kWideRowBytes ||
-                   run.segments.start(last) - run.segments.start(first) <= kFewRows)) {
+      if (wide && (row_bytes >= 2 * kWideRowBytes || length <= kFewRows)) {
         kept = add_wide_rows<T>(input, run, first);
         continue;
       }
     }
+    // In wide rows the same columns of the next segment are far enough ahead.
+    const int64_t ahead = wide ? std::min(std::max<int64_t>(length, 2), most_ahead) : most_ahead;
     for (int64_t column = 0, columns = 0; column < width; column += columns) {
       const int64_t left = width - column;
       columns = left <= kBlock ? left : left < kBlock + kLanes ? kBlock - 2 * kLanes : kBlock;
-      kept = fold_block<T, kStep>(input, column, columns, run, first, last);
+      kept = fold_block<T, kStep>(input, ahead, column, columns, run, first, last);
     }
   }
   return kept;
