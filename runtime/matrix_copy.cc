@@ -317,9 +317,11 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
   if (std::abs(target.row) < std::abs(target.column)) flip();
   if (source.row == columns * source.column && target.row == columns * target.column)
     return copy_row(from, source.column, to, target.column, rows * columns);
-  if (source.row >= 2 && source.row <= kMostWays<T> && std::abs(source.column) > kMostWays<T> &&
-      target.column == 1 && std::min(rows, columns) >= kLeastTransposed &&
-      (rows >= 2 * int64_t{HWY_LANES(T)} || source.column == rows * source.row)) {
+  // Closing up pays for narrow elements, in runs that are long or that follow one another.
+  if (sizeof(T) < 8 && source.row >= 2 && source.row <= kMostWays<T> &&
+      std::abs(source.column) > kMostWays<T> && target.column == 1 &&
+      std::min(rows, columns) >= kLeastTransposed &&
+      (rows >= 256 || source.column == rows * source.row)) {
     return transpose_stepped(from, source, to, target.row, rows, columns);
   }
   // Rows that run backwards are transposed from the last.
