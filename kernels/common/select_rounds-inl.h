@@ -219,7 +219,8 @@ class Knockout {
          ++line, row += pitch, keys += key_pitch, to += output_pitch) {
       Key* own = keys + starts[line];
       prefetch_lines(first, ahead + line * kCacheLine, 1);
-      uint64_t bits = 0;
+      // The top may be missing only if another thread was writing the row.
+      uint64_t bits = uint64_t{1} << (kBlock - 1);
 #pragma GCC unroll 4
       for (int64_t i = 0; i < kBlock; i += kLanes)
         bits |= hn::BitsFromMask(d, hn::Eq(hn::Load(d, own + i), hn::Set(d, tops[line]))) << i;
