@@ -4,6 +4,7 @@ import re
 from argparse import Namespace
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 from comparison import report
@@ -11,7 +12,7 @@ from comparison.data import Values
 from comparison.families import chosen_cases
 from comparison.families.scans import Cumsum
 from comparison.libraries import all_libraries
-from comparison.measure import Measurement, Result
+from comparison.measure import Measurement, Result, agree
 from comparison.options import VARIANTS
 
 LIBRARIES = all_libraries(threads=2)
@@ -51,6 +52,13 @@ def test_a_wrong_result_gets_no_ratio():
     assert result.error == "no peer agrees"
     assert result.disagreeing == ["torch", "numpy"]
     assert result.ratio is None
+
+
+def test_float16_sums_may_overflow_where_a_wider_peers_do_not():
+    ours = [np.array([1000, np.inf, -np.inf], np.float16)]
+    assert agree(ours, [np.array([1000, 7e4, -7e4], np.float32)])
+    assert not agree(ours, [np.array([1000, 7e4, 7e4], np.float32)])
+    assert not agree(ours, [np.array([1100, 7e4, -7e4], np.float32)])
 
 
 def test_the_seed_picks_the_cases():

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 
 from comparison.case import Case, Module, Results
@@ -58,13 +59,17 @@ def agree(ours: list[Array], theirs: list[Array]) -> bool:
     narrowest = min((array.itemsize for array in ours if is_float(array)), default=8)
     tolerance = {2: 3e-2, 4: 1e-3, 8: 1e-9}[narrowest]
     for mine, other in zip(ours, theirs, strict=True):
-        if mine.itemsize == 2 and is_float(mine):
-            mine, other = mine.astype(np.float32), other.astype(np.float32)
         if np.array_equal(mine, other):
             continue
         if not is_float(mine):
             return False
+        halves = mine.itemsize == 2
+        largest = float(ml_dtypes.finfo(mine.dtype).max)
+        if halves:
+            mine, other = mine.astype(np.float32), other.astype(np.float32)
         scale = np.max(np.abs(mine), where=np.isfinite(mine), initial=0)
+        if halves:  # A sum that overflows here may not in a wider peer, or in another order.
+            mine, other = mine.clip(-largest, largest), other.clip(-largest, largest)
         if not np.allclose(mine, other, rtol=0, atol=tolerance * scale, equal_nan=True):
             return False
     return True
