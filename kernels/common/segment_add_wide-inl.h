@@ -60,11 +60,7 @@ HWY_NOINLINE HWY_FLATTEN void add_few(const FewRows<T>& given) {
       store_dealt(d, first, second, few.rounded + at);
       continue;
     }
-    if (std::is_same_v<T, BFloat16> && !few.carries) {
-      const auto even = first;
-      first = hn::InterleaveWholeLower(d, even, second);
-      second = hn::InterleaveWholeUpper(d, even, second);
-    }
+    if (!few.carries) undeal<T>(d, first, second);
     hn::StoreU(first, d, few.widened + at);
     hn::StoreU(second, d, few.widened + at + kLanes);
   }
@@ -129,12 +125,11 @@ HWY_NOINLINE int64_t add_wide_rows(const FoldInput& input, const FoldRun& run, i
   const int64_t width = input.source.width;
   const int64_t first = run.segments.start(segment);
   const int64_t last = run.segments.start(segment + 1);
-  const int64_t row = run.targets != nullptr ? run.targets[segment] : segment - run.first;
   const int64_t most = last - first <= kFewRows ? width : kCarried;
   int64_t kept = 0;
   for (int64_t column = 0; column < width; column += most) {
     kept = add_columns<T>(input, first, last, column, std::min(most, width - column), carry,
-                          run.out + row * run.out_stride, run.form);
+                          run.result(segment), run.form);
   }
   return kept;
 }

@@ -23,20 +23,22 @@ constexpr int64_t kTargetsAhead = 8;
 constexpr int64_t kWideRowBytes = 1024;
 
 // How many entries ahead `bytes` of each row are fetched: enough to cover the source's latency, and
-// no more, or they evict each other. Fetching only takes the loads' turns if the source stays in the
-// second-level cache, or if its rows are so long that the hardware follows them.
+// no more, or they evict each other. Fetching only takes the loads' turns if the source stays in a
+// near cache, or if its rows are so long that the hardware follows them.
 int64_t entries_ahead(const Rows& source, int64_t bytes) {
   const int64_t size = source.count * source.row_bytes();
-  if (size <= (512 << 10) || source.row_bytes() >= (8 << 10)) return 0;
+  // The second level is near enough, but for short rows that take several loads a line.
+  const int64_t near = HWY_MAX_BYTES < kCacheLine && source.row_bytes() <= 512 ? 64 : 512;
+  if (size <= (near << 10) || source.row_bytes() >= (8 << 10)) return 0;
   return std::clamp<int64_t>((size <= (16 << 20) ? 4096 : 8192) / bytes, 4, 32);
 }
 
-// Only the commonest loop comes in odd sizes, and in sizes that need 32 registers.
+// Only the commonest loop comes in odd sizes, and in sizes that take most of the registers.
 template <class T, Step kStep>
 constexpr bool kIsCommonest = std::is_same_v<T, float> && kStep == Step::kAdd;
 
 template <class T, Step kStep>
-constexpr int kMostVectors = kIsCommonest<T, kStep> && HWY_MAX_BYTES == 64 ? 16 : 8;
+constexpr int kMostVectors = kIsCommonest<T, kStep> && HWY_MAX_BYTES >= 32 ? 16 : 8;
 
 template <class V>
 HWY_INLINE V max_or_nan(V best, V value) {
@@ -64,172 +66,206 @@ HWY_INLINE void store_as(FoldOutput form, D d, hn::Vec<D> values, void* row, int
   }
 }
 
-// Folds `columns` columns from `column` on in kVectors registers. About half of them start at the first
+// Some neighbouring columns, and how many entries ahead they are fetched.
+struct Block {
+  int64_t column;
+  int64_t columns;
+  int64_t ahead;
+};
+
+// Folds a block in kVectors registers. About half of them start at the first
 // column and half end at the last, overlapping if need be, so only a row that is narrower than one
 // vector needs partial loads. With kSplitsPairs, each two vectors are neighbours.
-template <class T, Step kStep, int kVectors, class Count, bool kSplitsPairs = false>
+template <class T, Step kStep, int kVectors, bool kSplitsPairs = false>
 class BlockFold {
  public:
-  HWY_INLINE BlockFold(const FoldInput& input, int64_t ahead, int64_t column, int64_t columns,
-                       Count count)
-      : source_(static_cast<const T*>(input.source.data) + column),
-        stride_(input.source.stride),
-        width_(input.source.width),
-        rows_(input.rows),
-        final_entry_(input.entries - 1),
-        reduction_(input.reduction),
-        ahead_(ahead),
-        column_(column),
-        overlap_(kVectors > 1 ? kVectors * kLanes - columns : 0),
-        last_column_(columns - 1),
-        count_(count) {
-    const uint64_t bytes = columns * sizeof(T);
-    const uint64_t edges = reinterpret_cast<uintptr_t>(source_) | stride_ * sizeof(T) | bytes;
-    ragged_ = (edges & (std::min<uint64_t>(std::bit_ceil(bytes), kCacheLine) - 1)) != 0;
-  }
-
-  // Folds segments [first, last) of the run.
-  HWY_INLINE int64_t operator()(const FoldRun run, int64_t first, int64_t last) const {
-    const int64_t out_size = run.form == FoldOutput::kRounded ? sizeof(T) : sizeof(A);
-    int64_t kept = 0;
-    for (int64_t segment = first; segment < last; ++segment) {
-      int64_t row = segment - run.first;
-      if (run.targets != nullptr) {
-        row = run.targets[segment];
-        const int64_t coming = run.targets[std::min(segment + kTargetsAhead, run.last - 1)];
-        prefetch(run.out, coming * run.out_stride + column_ * out_size,
-                 kFront * kLanes * sizeof(T));
-      }
-      kept = fold_one(run.segments.start(segment), run.segments.start(segment + 1),
-                      run.out + row * run.out_stride, run.form);
-    }
-    return kept;
+  // Folds segments [first, last) of the run. As a function of its own, it keeps its state in registers.
+  HWY_NOINLINE static int64_t fold(const FoldInput& input, const FoldRun& run, Block block,
+                                   int64_t first, int64_t last) {
+    return BlockFold(input, block).segments(run, first, last);
   }
 
  private:
   using A = Widened<T>;
   using D = hn::ScalableTag<A>;
+  using Sums = hn::Vec<D>[kVectors];
   static constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(D()));
   static constexpr int kFront = kSplitsPairs ? (kVectors + 2) / 4 * 2 : (kVectors + 1) / 2;
 
-  HWY_INLINE int64_t offset(int v) const { return v * kLanes - (v >= kFront ? overlap_ : 0); }
+  HWY_INLINE BlockFold(const FoldInput& input, Block block)
+      : source_(static_cast<const T*>(input.source.data) + block.column),
+        stride_(input.source.stride),
+        width_(input.source.width),
+        rows_(input.rows),
+        entries_(input.entries),
+        reduction_(input.reduction),
+        ahead_(block.ahead),
+        column_(block.column),
+        overlap_(kVectors > 1 ? kVectors * kLanes - block.columns : 0) {
+    if constexpr (kVectors == 1) count_ = block.columns;
+    const uint64_t bytes = block.columns * sizeof(T);
+    const uint64_t edges = reinterpret_cast<uintptr_t>(source_) | stride_ * sizeof(T) | bytes;
+    ragged_ = (edges & (std::min<uint64_t>(std::bit_ceil(bytes), kCacheLine) - 1)) != 0;
+  }
+
+  HWY_INLINE int64_t segments(const FoldRun run, int64_t first, int64_t last) const {
+    const int64_t out_size = run.form == FoldOutput::kRounded ? sizeof(T) : sizeof(A);
+    const bool divides = run.form != FoldOutput::kPartial && reduction_.op != SegmentOp::kSum;
+    int64_t kept = 0;
+    int64_t entry = run.segments.start(first);
+    for (int64_t segment = first; segment < last; ++segment) {
+      if (run.targets != nullptr) {
+        const int64_t coming = run.targets[std::min(segment + kTargetsAhead, run.last - 1)];
+        prefetch(run.out, coming * run.out_stride + column_ * out_size,
+                 kFront * kLanes * sizeof(T));
+      }
+      const int64_t end = run.segments.start(segment + 1);
+      Sums folded;
+      kept = fold_entries(entry, end, folded);
+      entry = end;
+      if (divides) finish(kept, folded);
+      store(folded, run.result(segment) + column_ * out_size, run.form);
+    }
+    return kept;
+  }
+
+  // The block's columns in one row. Two pointers reach all its vectors at fixed distances.
+  template <class Element>
+  struct Ends {
+    Element* front;
+    Element* back;
+
+    HWY_INLINE Element* at(int v) const { return (v < kFront ? front : back) + v * kLanes; }
+  };
 
   template <class Element>
-  HWY_INLINE void fetch(const Element* matrix, int64_t at, bool ragged) const {
-    constexpr int64_t kSize = sizeof(Element);
+  HWY_INLINE Ends<Element> ends(Element* front) const {
+    Ends<Element> both = {front, front - overlap_};
+    // Or the compiler would keep a register for each vector's place.
+    asm("" : "+r"(both.front), "+r"(both.back));
+    return both;
+  }
+
+  template <class Element>
+  HWY_INLINE void fetch(const Element* front, bool ragged) const {
+    constexpr int kLineVectors = std::max<int>(kCacheLine / (kLanes * sizeof(Element)), 1);
+    const auto row = ends(front);
 #pragma GCC unroll 16
-    for (int v = 0; v < kVectors; v += std::max<int>(kCacheLine / (kLanes * kSize), 1))
-      prefetch_lines(matrix, (at + offset(v)) * kSize, 1);
-    if (ragged) prefetch_lines(matrix, (at + last_column_) * kSize, 1);
-  }
-
-  HWY_INLINE hn::Vec<D> load(int64_t row, int v) const {
-    const T* start = source_ + row * stride_;
-    if constexpr (kSplitsPairs) {
-      return load_dealt(D(), start + offset(v & ~1), v % 2);
+    for (int v = 0; v < kVectors; v += kLineVectors) prefetch_lines(row.at(v), 0, 1);
+    if (!ragged) return;
+    if constexpr (kVectors == 1) {
+      prefetch_lines(front + count_, -1, 1);
     } else {
-      return load_widened(D(), start + offset(v), count_);
+      prefetch_lines(row.at(kVectors), -1, 1);
     }
   }
 
-  HWY_INLINE hn::Vec<D> step(hn::Vec<D> folded, int64_t entry, int64_t row, int v) const {
+  HWY_INLINE void step(int64_t entry, int64_t row, Sums& folded) const {
     const D d;
-    const auto value = load(row, v);
-    if constexpr (kStep == Step::kAdd) {
-      return hn::Add(folded, value);
-    } else if constexpr (kStep == Step::kAddWeighted) {
-      return hn::MulAdd(value, hn::Set(d, static_cast<const A*>(reduction_.weights)[entry]),
-                        folded);
-    } else if constexpr (kStep == Step::kAddWinners) {
-      const int32_t* winners = reduction_.winners + row * width_ + column_ + offset(v);
-      const auto won = won_by(d, winners, reduction_.tags[entry], count_);
-      return hn::Add(folded, hn::IfThenElseZero(won, value));
-    } else {
-      return max_or_nan(folded, value);
+    const auto source = ends(source_ + row * stride_);
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) {
+      const auto value = kSplitsPairs ? load_dealt(d, source.at(v & ~1), v % 2)
+                                      : load_widened(d, source.at(v), count_);
+      if constexpr (kStep == Step::kAdd) {
+        folded[v] = hn::Add(folded[v], value);
+      } else if constexpr (kStep == Step::kAddWeighted) {
+        const auto weight = hn::Set(d, static_cast<const A*>(reduction_.weights)[entry]);
+        folded[v] = hn::MulAdd(value, weight, folded[v]);
+      } else if constexpr (kStep == Step::kAddWinners) {
+        const int32_t* winners = ends(reduction_.winners + row * width_ + column_).at(v);
+        const auto won = won_by(d, winners, reduction_.tags[entry], count_);
+        folded[v] = hn::Add(folded[v], hn::IfThenElseZero(won, value));
+      } else {
+        folded[v] = max_or_nan(folded[v], value);
+      }
     }
   }
 
-  HWY_INLINE int64_t fold_one(int64_t first, int64_t last, void* out, FoldOutput form) const {
+  // Returns how many entries were not left out.
+  HWY_INLINE int64_t fold_entries(int64_t first, int64_t last, Sums& folded) const {
     const D d;
-    hn::Vec<D> folded[kVectors];
 #pragma GCC unroll 16
     for (auto& vector : folded) vector = kStep == Step::kMax ? hn::Neg(hn::Inf(d)) : hn::Zero(d);
+    const int64_t* coming = rows_ + std::min(ahead_, entries_ - last);
     int64_t kept = last - first;
     for (int64_t entry = first; entry < last; ++entry) {
       if (ahead_ > 0) {
-        const int64_t coming = rows_[std::min(entry + ahead_, final_entry_)];
-        fetch(source_, coming * stride_, ragged_);
-        if (kStep == Step::kAddWinners) fetch(reduction_.winners, coming * width_ + column_, true);
+        fetch(source_ + coming[entry] * stride_, ragged_);
+        if (kStep == Step::kAddWinners)
+          fetch(reduction_.winners + coming[entry] * width_ + column_, true);
       }
       const int64_t row = rows_[entry];
       if (HWY_UNLIKELY(row < 0)) {
         --kept;
-        continue;
+      } else {
+        step(entry, row, folded);
       }
-#pragma GCC unroll 16
-      for (int v = 0; v < kVectors; ++v) folded[v] = step(folded[v], entry, row, v);
-    }
-
-    if (form != FoldOutput::kPartial && reduction_.op != SegmentOp::kSum) {
-      const auto divisor = hn::Set(d, static_cast<A>(kept));
-#pragma GCC unroll 16
-      for (auto& vector : folded) {
-        vector = kept == 0 ? hn::Zero(d) : kStep == Step::kMax ? vector : hn::Div(vector, divisor);
-      }
-    }
-    if constexpr (kSplitsPairs) {
-      if (form == FoldOutput::kRounded) {
-#pragma GCC unroll 4
-        for (int v = 0; v < kVectors; v += 2)
-          store_dealt(d, folded[v], folded[v + 1], static_cast<T*>(out) + column_ + offset(v));
-        return kept;
-      }
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; v += 2) {
-        const auto even = folded[v];
-        folded[v] = hn::InterleaveWholeLower(d, even, folded[v + 1]);
-        folded[v + 1] = hn::InterleaveWholeUpper(d, even, folded[v + 1]);
-      }
-    }
-#pragma GCC unroll 16
-    for (int v = 0; v < kVectors; ++v) {
-      store_as<T>(form, d, folded[v], out, column_ + offset(v), count_);
     }
     return kept;
+  }
+
+  HWY_INLINE static void finish(int64_t kept, Sums& folded) {
+    const D d;
+    const auto divisor = hn::Set(d, static_cast<A>(kept));
+#pragma GCC unroll 16
+    for (auto& vector : folded)
+      vector = kept == 0 ? hn::Zero(d) : kStep == Step::kMax ? vector : hn::Div(vector, divisor);
+  }
+
+  HWY_INLINE void store(Sums& folded, void* out, FoldOutput form) const {
+    const D d;
+    if (kIsHalf<T> && form == FoldOutput::kRounded) {
+      const auto row = ends(static_cast<T*>(out));
+#pragma GCC unroll 16
+      for (int v = 0; v < kVectors; v += kSplitsPairs ? 2 : 1) {
+        if constexpr (kSplitsPairs) {
+          store_dealt(d, folded[v], folded[v + 1], row.at(v));
+        } else {
+          store_narrowed(d, folded[v], row.at(v), count_);
+        }
+      }
+      return;
+    }
+    if constexpr (kSplitsPairs) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; v += 2) undeal<T>(d, folded[v], folded[v + 1]);
+    }
+    const auto row = ends(static_cast<A*>(out));
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) store_narrowed(d, folded[v], row.at(v), count_);
   }
 
   const T* source_;
   int64_t stride_;
   int64_t width_;
   const int64_t* rows_;
-  int64_t final_entry_;
+  int64_t entries_;
   SegmentReduction reduction_;
   int64_t ahead_;
   int64_t column_;
   int64_t overlap_;
-  int64_t last_column_;
   bool ragged_;  // Whether the block may reach into one more cache line than its size needs.
-  Count count_;
+  std::conditional_t<kVectors == 1, size_t, Whole> count_;
 };
 
 // Folds a block of up to kMostVectors vectors' columns.
 template <class T, Step kStep, int kVectors = 2>
-HWY_INLINE int64_t fold_block(const FoldInput& input, int64_t ahead, int64_t column,
-                              int64_t columns, const FoldRun& run, int64_t first, int64_t last) {
+HWY_INLINE int64_t fold_block(const FoldInput& input, const FoldRun& run, Block block,
+                              int64_t first, int64_t last) {
   constexpr int64_t kColumns = kVectors * int64_t{HWY_LANES(Widened<T>)};
   if constexpr (kVectors < kMostVectors<T, kStep>) {
     constexpr int kNext = kVectors + (kIsCommonest<T, kStep> ? 1 : 2);
-    if (columns > kColumns)
-      return fold_block<T, kStep, kNext>(input, ahead, column, columns, run, first, last);
+    if (block.columns > kColumns)
+      return fold_block<T, kStep, kNext>(input, run, block, first, last);
   }
   // Two neighbouring vectors of bfloat16 are widened fastest as their even and their odd columns.
   constexpr bool kPairs = std::is_same_v<T, BFloat16> && kStep != Step::kAddWinners;
   if constexpr (kPairs && kVectors == 2) {
-    if (columns < kColumns)
-      return BlockFold<T, kStep, 2, Whole>(input, ahead, column, columns, {})(run, first, last);
+    if (block.columns < kColumns)
+      return BlockFold<T, kStep, 2>::fold(input, run, block, first, last);
   }
-  return BlockFold<T, kStep, kVectors, Whole, kPairs>(input, ahead, column, columns, {})(run, first,
-                                                                                         last);
+  return BlockFold<T, kStep, kVectors, kPairs>::fold(input, run, block, first, last);
 }
 
 template <class T, Step kStep>
@@ -239,8 +275,7 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
   constexpr int64_t kBlock = kMostVectors<T, kStep> * kLanes;
   const int64_t most_ahead = entries_ahead(input.source, std::min(width, kBlock) * sizeof(T));
   if (width < kLanes) {
-    return BlockFold<T, kStep, 1, size_t>(input, most_ahead, 0, width, width)(run, run.first,
-                                                                              run.last);
+    return BlockFold<T, kStep, 1>::fold(input, run, {0, width, most_ahead}, run.first, run.last);
   }
   // Rows of several blocks are finished a few at a time, and wide ones singly, to read and write
   // each from start to end.
@@ -261,8 +296,8 @@ int64_t fold(const FoldInput& input, const FoldRun& run) {
     const int64_t ahead = wide ? std::min(std::max<int64_t>(length, 2), most_ahead) : most_ahead;
     for (int64_t column = 0, columns = 0; column < width; column += columns) {
       const int64_t left = width - column;
-      columns = left <= kBlock ? left : left < kBlock + kLanes ? kBlock - 2 * kLanes : kBlock;
-      kept = fold_block<T, kStep>(input, ahead, column, columns, run, first, last);
+      columns = left <= kBlock ? left : round_up(left / ceil_div(left, kBlock), 2 * kLanes);
+      kept = fold_block<T, kStep>(input, run, {column, columns, ahead}, first, last);
     }
   }
   return kept;

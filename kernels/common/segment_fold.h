@@ -29,6 +29,10 @@ struct FoldRun {
   char* out;
   int64_t out_stride = 0;  // In bytes.
   const int64_t* targets = nullptr;
+
+  char* result(int64_t segment) const {
+    return out + (targets != nullptr ? targets[segment] : segment - first) * out_stride;
+  }
 };
 
 struct SegmentFold {

@@ -135,27 +135,39 @@ HWY_INLINE hn::Vec<D> load_dealt(D d, const T* from, int j) {
   }
 }
 
-// As `narrow` to bfloat16, from the upper and the lower halves of the floats, as int16_t.
-template <class V>
+// Puts a dealt pair of T back in order.
+template <class T, class D>
+HWY_INLINE void undeal(D d, hn::Vec<D>& first, hn::Vec<D>& second) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const auto even = first;
+    first = hn::InterleaveWholeLower(d, even, second);
+    second = hn::InterleaveWholeUpper(d, even, second);
+  }
+}
+
+// As `narrow` to bfloat16, or without kAnyNan as `round_to`, from the upper and the lower halves of the
+// floats, as int16_t.
+template <bool kAnyNan = true, class V>
 HWY_INLINE auto narrow_halves(V kept, V lost) {
   const hn::DFromV<V> d;
   const hn::RebindToUnsigned<decltype(d)> du;
   const auto past_half = hn::Xor(hn::OrAnd(lost, kept, hn::Set(d, 1)), hn::SignBit(d));
+  const auto rounded = count_where(kept, hn::Gt(past_half, hn::Zero(d)));
+  if constexpr (!kAnyNan) return hn::BitCast(du, rounded);
   const auto any_lost = hn::BitCast(d, hn::Min(hn::BitCast(du, lost), hn::Set(du, 1)));
   const auto nan = hn::Gt(hn::OrAnd(any_lost, kept, hn::Set(d, 0x7fff)), hn::Set(d, 0x7f80));
-  return hn::BitCast(du, hn::IfThenElse(nan, hn::Or(kept, hn::Set(d, 0x40)),
-                                        count_where(kept, hn::Gt(past_half, hn::Zero(d)))));
+  return hn::BitCast(du, hn::IfThenElse(nan, hn::Or(kept, hn::Set(d, 0x40)), rounded));
 }
 
-// As `narrow`, for a dealt pair, back in order.
-template <class T, class D, class D16 = hn::Repartition<uint16_t, D>>
+// The same for a dealt pair, back in order.
+template <class T, bool kAnyNan = true, class D, class D16 = hn::Repartition<uint16_t, D>>
 HWY_INLINE hn::Vec<D16> narrow_dealt(D d, hn::Vec<D> first, hn::Vec<D> second) {
   if constexpr (std::is_same_v<T, BFloat16>) {
     const hn::RebindToUnsigned<D> du;
     const hn::RebindToSigned<D16> di;
     const auto even = hn::BitCast(du, first);
     const auto odd = hn::BitCast(du, second);
-    return narrow_halves(
+    return narrow_halves<kAnyNan>(
         hn::OddEven(hn::BitCast(di, odd), hn::BitCast(di, hn::ShiftRight<16>(even))),
         hn::OddEven(hn::BitCast(di, hn::ShiftLeft<16>(odd)), hn::BitCast(di, even)));
   } else {

@@ -149,8 +149,8 @@ void check_sums_of_few_rows(int64_t width, SegmentOp op) {
 }
 
 TEST(ReduceSegments, SumsFewRowsOfAnyWidth) {
-  for (const int64_t width :
-       {12, 16, 17, 32, 33, 50, 64, 70, 90, 99, 128, 131, 170, 256, 260, 530, 4121}) {
+  for (const int64_t width : {12, 16,  17,  32,  33,  50,  64,  70,  79,  85,  90,
+                              99, 110, 115, 128, 131, 170, 256, 260, 530, 4121}) {
     for (const SegmentOp op : {SegmentOp::kSum, SegmentOp::kMean}) {
       check_sums_of_few_rows<float>(width, op);
       check_sums_of_few_rows<BFloat16>(width, op);
