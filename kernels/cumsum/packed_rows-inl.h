@@ -12,6 +12,7 @@
 #include <algorithm>
 
 #include "kernels/cumsum/block-inl.h"
+#include "kernels/cumsum/pairs-inl.h"
 #include "kernels/cumsum/shuffles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -39,6 +40,10 @@ class PackedRows {
   V run(const Problem& p, Block<const In> x, Block<T> y, int64_t slabs, int64_t size,
         const Sum* base, Sum* totals) const {
     if (packs_slabs(p)) return scan_slabs(p, x.data, y.data, slabs * size);
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      if (p.inner == 1 && size >= 2 * Pairs::kStep)
+        return Pairs::run(p, shuffles_, x, y, slabs, size, base, totals);
+    }
     if (y.data == nullptr) {
       if constexpr (kIsFloat<T>) {
         return scan_packed<false>(p, x, y, slabs, size, base, totals);

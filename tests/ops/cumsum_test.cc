@@ -36,6 +36,23 @@ TEST_F(Cumsum, EveryWayOfFillingAVector) {
   }
 }
 
+// Whole numbers add up exactly in any order, so a lost or repeated element cannot pass as rounding.
+TEST_F(Cumsum, BFloat16LinesAreExactWhereverTheyEnd) {
+  Rng rng(6);
+  for (const int64_t length : {32, 33, 47, 64, 65, 95, 128, 191, 4096 + 70, 200'005}) {
+    const Tensor x = generate({length < 5000 ? 3 : 1, length}, DType::kBFloat16,
+                              [&](int64_t) { return rng.pick({-2.0, -1.0, 1.0, 2.0}); });
+    for (const bool exclusive : {false, true}) {
+      for (const bool reverse : {false, true}) {
+        const Tensor wide = cumsum(x, 1, DType::kFloat64, exclusive, reverse);
+        check_output("cumsum",
+                     {{"x", x}, {"axis", 1}, {"exclusive", exclusive}, {"reverse", reverse}},
+                     {{"y", cast(wide, DType::kBFloat16)}});
+      }
+    }
+  }
+}
+
 // Columns that are too large for the cache are prefetched, and streamed if they are aligned.
 TEST_F(Cumsum, ColumnsBeyondTheCache) {
   for (const int64_t width : {80, 2101, 4096}) {
@@ -102,14 +119,16 @@ TEST_F(Cumsum, Float32StaysAccurateOnLongLines) {
 TEST_F(Cumsum, AnInfinityStaysOneAndReachesOnlyLaterSums) {
   for (const int64_t width : {1, 2, 40, 300}) {
     const int64_t length = 200'000 / width;
-    const int64_t row = length / 3;
-    const Tensor x = generate({length, width}, DType::kFloat32,
-                              [&](int64_t i) { return i == row * width ? INFINITY : 1.0; });
-    const Tensor sums = generate(x.shape(), x.dtype(), [&](int64_t i) {
-      const int64_t count = i / width + 1;
-      return i % width == 0 && count > row ? INFINITY : static_cast<double>(count);
-    });
-    check_output("cumsum", {{"x", x}, {"axis", 0}}, {{"y", sums}});
+    for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
+      const int64_t row = length / 3;
+      const Tensor x = generate({length, width}, dtype,
+                                [&](int64_t i) { return i == row * width ? INFINITY : 1.0; });
+      const Tensor sums = generate(x.shape(), dtype, [&](int64_t i) {
+        const int64_t count = i / width + 1;
+        return i % width == 0 && count > row ? INFINITY : static_cast<double>(count);
+      });
+      check_output("cumsum", {{"x", x}, {"axis", 0}}, {{"y", sums}});
+    }
   }
 }
 
