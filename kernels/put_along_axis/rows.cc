@@ -285,6 +285,30 @@ class RowScatter {
   int64_t stride_ = 1;
 };
 
+// Rows that one thread would copy anyway are assigned in place one after another, with no grouping.
+bool assign_few_rows(const Context& context, const Scatter& scatter) {
+  const AlongAxis& places = scatter.places;
+  const int64_t item = size_of(scatter.y.dtype);
+  if (scatter.reduce != Reduce::kAssign || scatter.arr != scatter.y.data || is_scalar(places) ||
+      places.size() >= 4 * kElementsPerThread) {
+    return false;
+  }
+  const AlongAxis rows = whole_rows(places);
+  const int64_t* targets = cells_of(context, rows, scatter.indices);
+  const int64_t width = row_width(places);
+  Dims shape = rows.shape;
+  Dims strides = rows.value_strides;
+  coalesce(shape, {&strides});
+  for (int64_t first = 0, count = rows.size(); first < count; first += shape.back()) {
+    const int64_t start = offset_of(first, shape, strides);
+    for (int64_t i = 0; i < shape.back(); ++i) {
+      memcpy(element_at(scatter.y.data, targets[first + i] * width, item),
+             element_at(scatter.values.data, start + i * strides.back(), item), width * item);
+    }
+  }
+  return true;
+}
+
 bool has_rows(const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
   return row_width(places) >= kNarrowestRow && places.size() >= kFewestPlaces &&
@@ -296,7 +320,7 @@ bool has_rows(const Scatter& scatter) {
 
 bool put_rows(const Context& context, const Scatter& scatter) {
   if (!has_rows(scatter) || puts_narrow_rows(scatter)) return false;
-  RowScatter(context, scatter).run();
+  if (!assign_few_rows(context, scatter)) RowScatter(context, scatter).run();
   return true;
 }
 

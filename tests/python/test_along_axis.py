@@ -91,6 +91,20 @@ def test_linear_reductions_do_not_keep_their_inputs(reduce):
     np.testing.assert_array_equal(leaf.grad.numpy(), [expected] * 3)
 
 
+@pytest.mark.parametrize("tokens", [1, 40, 200])
+@pytest.mark.parametrize("spare", [0, 9])
+def test_the_last_row_put_into_a_cache_wins(tokens, spare):
+    rng = np.random.default_rng(tokens)
+    cache = rng.random((2, 6, 30 + spare, 96), np.float32)
+    rows = rng.random((2, tokens, 6, 96), np.float32).transpose(0, 2, 1, 3)
+    places = rng.integers(-30, 30, (2, 1, tokens, 1))
+    expected = cache.copy()
+    for batch, token in np.ndindex(2, tokens):
+        expected[batch, :, places[batch, 0, token, 0] % 30] = rows[batch, :, token]
+    ol.put_along_axis_(cache[:, :, :30], places, rows, 2)
+    np.testing.assert_array_equal(cache, expected)
+
+
 def test_a_failed_put_in_place_writes_nothing():
     arr = np.zeros((300, 300), np.float32)
     indices = np.zeros((300, 300), np.int64)
