@@ -10,8 +10,8 @@ namespace oploom::kernels {
 
 // Tables of one shape, each `pitch` elements after the last. Each has ids of its own, or all.
 struct Tables {
-  int64_t rows_each =
-      std::numeric_limits<int64_t>::max();  // Of the result. The last may give fewer.
+  // How many rows of the result each gives. The last may give fewer.
+  int64_t rows_each = std::numeric_limits<int64_t>::max();
   int64_t pitch = 0;
   bool share_ids = false;
 };

@@ -62,6 +62,7 @@ int64_t scratch_bytes(const Selection& selection) {
   const bool lanes = LanePlan::suits(selection, 16) || LanePlan::suits_tags(selection, 16);
   int64_t most =
       std::max(lanes ? LanePlan(selection).layout.bytes() : 0, RowPlan(selection).layout.bytes());
+  // Enough for whichever instruction set is in use by the time of the selection.
   for (const int64_t vector_bytes : {16, 32, 64}) {
     if (RoundPlan::suits_rows(selection, vector_bytes))
       most = std::max(most, RoundPlan(selection, vector_bytes).layout.bytes());

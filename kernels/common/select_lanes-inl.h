@@ -57,7 +57,7 @@ HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
   for (int64_t i = rows.begin; i < rows.end; ++i, row += rows.pitch) {
     const auto place = hn::Set(d, static_cast<Key>(i));
     const int64_t filled = std::min(i, k);
-    rows.prefetch(i, 0, rows.lines);
+    rows.prefetch_rows(i, 1);
     for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {
       const auto key = reader.keys(row + line, count);
       Key* best = keys + line * k;

@@ -112,6 +112,11 @@ struct LaneRows {
     prefetch_lines(upcoming, (element * upcoming_pitch + line) * sizeof(Bits),
                    count * sizeof(Bits));
   }
+
+  [[gnu::always_inline]] void prefetch_rows(int64_t element, int64_t count) const {
+    if (upcoming_pitch == lines) return prefetch(element, 0, count * lines);
+    for (int64_t i = element; i < element + count; ++i) prefetch(i, 0, lines);
+  }
 };
 
 // A line a lane, for short lines and for lines that lie side by side.

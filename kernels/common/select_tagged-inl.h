@@ -127,11 +127,7 @@ class TaggedLanes {
     for (int64_t i = 0; rows.begin == 0 && i < round_up(rows.lines, kLanes) * slots_; i += kLanes)
       hn::Store(lowest, d, keys_ + i);
     for (int64_t i = rows.begin; i < rows.end; i += kTogether) {
-      if (rows.upcoming_pitch == rows.lines) {
-        rows.prefetch(i, 0, kTogether * rows.lines);
-      } else {
-        for (int j = 0; j < kTogether; ++j) rows.prefetch(i + j, 0, rows.lines);
-      }
+      rows.prefetch_rows(i, kTogether);
       const Bits* row = rows.data + (i - rows.begin) * rows.pitch;
       const int64_t filled = std::min(i + kTogether, own.slots_);
       for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {
