@@ -266,7 +266,7 @@ int64_t select_by_rounds(const Selection& s, const Bits* input, Bits* values, in
         doubts |= knockout.select(rows + line * batch.input.row, values + to, indices + to) << line;
       }
       in_doubt += std::popcount(doubts);
-      if (4 * in_doubt > done + 4 * kLanes) return done;
+      if (4 * in_doubt > done + 4 * kLanes) return first;  // Not `done`: it wrote over those too.
       for (; doubts != 0; doubts &= doubts - 1)
         select_one_row(s, first + std::countr_zero(doubts), input, values, indices, scratch);
     }

@@ -126,6 +126,20 @@ TEST_F(TopK, NaNsAndMaskedElementsInAnyShareOfTheLines) {
   }
 }
 
+// The last vector of lines overlaps the one before, and here is the one at which the rounds give up.
+TEST_F(TopK, MaskedLinesThatFillJustOverAVector) {
+  for (const DType dtype : {DType::kFloat64, DType::kFloat32, DType::kInt16}) {
+    for (const int64_t lines : {3, 5, 9, 17, 33}) {
+      const Tensor x =
+          generate({lines, 256}, dtype, [](int64_t i) { return i % 256 == 100 ? 1 : -kInfinity; });
+      const Tensor expected = generate({lines, 3}, DType::kInt64, [](int64_t i) {
+        return i % 3 == 0 ? 100.0 : static_cast<double>(i % 3 - 1);
+      });
+      check_output("top_k", {{"x", x}, {"k", 3}}, {{"indices", expected}});
+    }
+  }
+}
+
 // The best two of some lines differ only in their last bit, with the better one later. From line
 // `crowded` on, that holds for all.
 TEST_F(TopK, TheLastBitDecidesInAnyShareOfTheLines) {
