@@ -14,6 +14,7 @@
 #include "kernels/cumsum/block-inl.h"
 #include "kernels/cumsum/pairs-inl.h"
 #include "kernels/cumsum/shuffles-inl.h"
+#include "kernels/cumsum/windows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::cumsum::HWY_NAMESPACE {
@@ -51,10 +52,14 @@ class PackedRows {
         return total_integers(x.data, size, totals);
       }
     }
+    if constexpr (!kIsFloat<T>) {
+      if (p.inner == 1 && Windows<In>::suits(p, y.data, size)) {
+        Windows<In>::run(p, shuffles_, x, y, slabs, size, base, totals);
+        return hn::Zero(D());
+      }
+    }
     // With small vectors, settling and shuffles pay only in longer lines.
-    const int64_t long_size = p.inner > 1 || sizeof(V) == 64 ? kSettleEvery * packed_
-                              : kIsFloat<T>                  ? 128
-                                                             : 256;
+    const int64_t long_size = p.inner > 1 || sizeof(V) == 64 ? kSettleEvery * packed_ : 128;
     if (base != nullptr || totals != nullptr || size >= long_size) {
       return scan_packed<true>(p, x, y, slabs, size, base, totals);
     }

@@ -37,17 +37,20 @@ TEST_F(Cumsum, EveryWayOfFillingAVector) {
 }
 
 // Whole numbers add up exactly in any order, so a lost or repeated element cannot pass as rounding.
-TEST_F(Cumsum, BFloat16LinesAreExactWhereverTheyEnd) {
+TEST_F(Cumsum, LinesAreExactWhereverTheyEnd) {
   Rng rng(6);
-  for (const int64_t length : {32, 33, 47, 64, 65, 95, 128, 191, 4096 + 70, 200'005}) {
-    const Tensor x = generate({length < 5000 ? 3 : 1, length}, DType::kBFloat16,
+  for (const int64_t length : {16, 18, 32, 33, 47, 64, 65, 95, 128, 191, 4096 + 70, 200'005}) {
+    const Tensor x = generate({length < 5000 ? 3 : 1, length}, DType::kFloat64,
                               [&](int64_t) { return rng.pick({-2.0, -1.0, 1.0, 2.0}); });
-    for (const bool exclusive : {false, true}) {
-      for (const bool reverse : {false, true}) {
-        const Tensor wide = cumsum(x, 1, DType::kFloat64, exclusive, reverse);
-        check_output("cumsum",
-                     {{"x", x}, {"axis", 1}, {"exclusive", exclusive}, {"reverse", reverse}},
-                     {{"y", cast(wide, DType::kBFloat16)}});
+    for (const int mode : {0, 1, 2, 3}) {
+      const bool exclusive = mode % 2 == 1;
+      const bool reverse = mode >= 2;
+      const Tensor sums = cumsum(x, 1, std::nullopt, exclusive, reverse);
+      for (const DType dtype : {DType::kBFloat16, DType::kInt32, DType::kInt64}) {
+        check_output(
+            "cumsum",
+            {{"x", cast(x, dtype)}, {"axis", 1}, {"exclusive", exclusive}, {"reverse", reverse}},
+            {{"y", cast(sums, is_float(dtype) ? dtype : DType::kInt64)}});
       }
     }
   }
