@@ -20,13 +20,12 @@ struct Chunks {
   int64_t last_cell = 0;
 };
 
-// Where rounding depends on the chunks, threads have no say in them.
+// A float's rounding and the bits of a NaN depend on the chunks, so there threads have no say in them.
 Chunks chunks_for(const Context& context, const Scatter& scatter) {
   const AlongAxis& places = scatter.places;
-  const bool rounds = is_float(scatter.y.dtype) && scatter.reduce != Reduce::kAmin &&
-                      scatter.reduce != Reduce::kAmax;
+  const bool floats = is_float(scatter.y.dtype);
   // Partial products could overflow where the whole one does not.
-  if (scatter.reduce == Reduce::kAssign || (rounds && scatter.reduce == Reduce::kMul)) return {};
+  if (scatter.reduce == Reduce::kAssign || (floats && scatter.reduce == Reduce::kMul)) return {};
   if (places.size() < 2 * kPlacesPerThread || places.shape.product(0, places.axis) >= kFewLines ||
       places.shape.product(places.axis + 1) >= 2 * kNarrowestStrip) {
     return {};
@@ -45,7 +44,7 @@ Chunks chunks_for(const Context& context, const Scatter& scatter) {
   }
   const int64_t most = most_for(chunks.last_cell - chunks.first_cell);
   chunks.count =
-      rounds
+      floats
           ? static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(most, kMostChunks))))
           : std::min<int64_t>(most, context.threads());
   return chunks;

@@ -6,6 +6,8 @@
 
 #include "oploom/oploom.h"
 #include "oploom/testing/op_test.h"
+#include "oploom/testing/rng.h"
+#include "oploom/testing/tensors.h"
 
 namespace oploom {
 namespace {
@@ -74,6 +76,28 @@ TEST_F(Indexing, PutsTheSameValuesIntoManyLinesOrRows) {
              {"axis", axis},
              {"reduce", "add"}},
             {});
+      }
+    }
+  }
+}
+
+// Only some of the cells are hit, and NaNs of several kinds are among both them and the values.
+TEST_F(Indexing, KeepsTheSameNaNsInExtremesOnAnyThreads) {
+  testing::Rng rng(2);
+  const auto element = [&](int64_t) {
+    return rng.chance(0.01) ? bit_cast<double>(rng.pick({0x7ffaULL, 0xfffcULL}) << 48)
+                            : rng.normal();
+  };
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
+    for (const char* reduce : {"amax", "amin"}) {
+      for (const int64_t cells : {300, 20'000}) {
+        check_output("put_along_axis",
+                     {{"arr", testing::generate({cells}, dtype, element)},
+                      {"indices", whole_numbers({40'000}, 0, 290, DType::kInt64)},
+                      {"values", testing::generate({40'000}, dtype, element)},
+                      {"axis", 0},
+                      {"reduce", reduce}},
+                     {});
       }
     }
   }
