@@ -220,7 +220,9 @@ class BlockFold {
 #pragma GCC unroll 16
       for (int v = 0; v < kVectors; v += kSplitsPairs ? 2 : 1) {
         if constexpr (kSplitsPairs) {
-          store_dealt(d, folded[v], folded[v + 1], row.at(v));
+          // With no weights, a NaN came from T or from inf - inf, and has no bits to lose.
+          hn::StoreU(narrow_dealt<T, kStep != Step::kAdd>(d, folded[v], folded[v + 1]),
+                     hn::Repartition<uint16_t, D>(), &row.at(v)->bits);
         } else {
           store_narrowed(d, folded[v], row.at(v), count_);
         }
