@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-import ml_dtypes
 import numpy as np
 
 from comparison.case import Case, Module, Results
@@ -63,12 +62,12 @@ def agree(ours: list[Array], theirs: list[Array]) -> bool:
             continue
         if not is_float(mine):
             return False
-        halves = mine.itemsize == 2
-        largest = float(ml_dtypes.finfo(mine.dtype).max)
-        if halves:
+        overflows_early = mine.dtype == np.float16
+        if mine.itemsize == 2:
             mine, other = mine.astype(np.float32), other.astype(np.float32)
         scale = np.max(np.abs(mine), where=np.isfinite(mine), initial=0)
-        if halves:  # A sum that overflows here may not in a wider peer, or in another order.
+        if overflows_early:  # A wider peer's sum, or one in another order, may still be finite.
+            largest = float(np.finfo(np.float16).max)
             mine, other = mine.clip(-largest, largest), other.clip(-largest, largest)
         if not np.allclose(mine, other, rtol=0, atol=tolerance * scale, equal_nan=True):
             return False

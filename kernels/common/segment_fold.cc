@@ -73,9 +73,9 @@ struct Block {
   int64_t ahead;
 };
 
-// Folds a block in kVectors registers. About half of them start at the first
-// column and half end at the last, overlapping if need be, so only a row that is narrower than one
-// vector needs partial loads. With kSplitsPairs, each two vectors are neighbours.
+// Folds a block in kVectors registers. About half of them start at the first column and half end at the
+// last, overlapping if need be, so only a row that is narrower than one vector needs partial loads.
+// With kSplitsPairs, each two vectors are neighbours.
 template <class T, Step kStep, int kVectors, bool kSplitsPairs = false>
 class BlockFold {
  public:

@@ -266,7 +266,8 @@ int64_t select_by_rounds(const Selection& s, const Bits* input, Bits* values, in
         doubts |= knockout.select(rows + line * batch.input.row, values + to, indices + to) << line;
       }
       in_doubt += std::popcount(doubts);
-      if (4 * in_doubt > done + 4 * kLanes) return first;  // Not `done`: it wrote over those too.
+      // All of this batch must then be done again, with any lines that it shares with the one before.
+      if (4 * in_doubt > done + 4 * kLanes) return first;
       for (; doubts != 0; doubts &= doubts - 1)
         select_one_row(s, first + std::countr_zero(doubts), input, values, indices, scratch);
     }
