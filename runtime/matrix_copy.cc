@@ -69,6 +69,13 @@ HWY_INLINE auto lines_from(T* data, const int64_t* offsets, int64_t first) {
   return [data, own = offsets + first](int i) { return data + own[i]; };
 }
 
+// Whether `count` lines are parts of an array that is too large to be in cache, as far as they tell.
+template <class T, class Lines>
+HWY_INLINE bool is_beyond_cache(Lines lines, int64_t count) {
+  if constexpr (std::is_integral_v<Lines>) return std::abs(lines) * count * sizeof(T) >= 8 << 20;
+  return false;
+}
+
 // Lines that collide in the cache are taken in blocks of whole cache lines, and diagonally, so that
 // consecutive blocks fall into different sets. A block of several squares goes through a buffer,
 // while the next one is fetched.
@@ -146,11 +153,18 @@ HWY_NOINLINE HWY_FLATTEN void transpose(const T* from, Lines from_columns, T* to
   };
   const int64_t last_row = rows - kHeight;
   const int64_t last_column = columns - kWidth;
+  // The hardware follows only a few columns. Those of a large matrix come from memory, and the next
+  // call usually asks for what lies below these rows.
+  const bool from_memory = !collide && is_beyond_cache<T>(from_columns, columns);
+  const auto fetch = [=](int64_t column, int64_t row) {
+    __builtin_prefetch(lines_from(from + row, from_columns, column)(0), 0, 2);
+  };
   // The shorter side is the inner loop, so that cache lines are finished while they are near.
   if (rows <= columns) {
     // The hardware does not follow a long run of short columns.
     constexpr int64_t kColumnsAhead = 16;
     const bool fetches = !collide && rows <= 4 * kLineItems && columns >= 512;
+    const bool fetches_below = from_memory && !fetches && rows <= 8 * kLineItems;
     for (int64_t first = 0; first < columns; first += kWidth) {
       for (int i = 0; fetches && i < kWidth && first + kColumnsAhead + i < columns; ++i) {
         const T* column = lines_from(from, from_columns, first + kColumnsAhead)(i);
@@ -158,12 +172,17 @@ HWY_NOINLINE HWY_FLATTEN void transpose(const T* from, Lines from_columns, T* to
         __builtin_prefetch(column + rows - 1);
       }
       const int64_t column = std::min(first, last_column);
+      for (int i = 0; fetches_below && i < kWidth; ++i) {
+        for (int64_t row = 2 * rows - 1; row >= rows; row -= kLineItems) fetch(column + i, row);
+      }
       for (int64_t row = 0; row < last_row; row += kHeight) square(row, column);
       square(last_row, column);
     }
   } else {
     for (int64_t first = 0; first < rows; first += kHeight) {
       const int64_t row = std::min(first, last_row);
+      for (int64_t i = 0; from_memory && first % kLineItems == 0 && i < columns; ++i)
+        fetch(i, row + 3 * kLineItems);
       for (int64_t column = 0; column < last_column; column += kWidth) square(row, column);
       square(row, last_column);
     }
