@@ -21,7 +21,7 @@ namespace {
 // The columns that are summed together, and the totals that are kept before they are written.
 constexpr int64_t kBlockWidth = 1024;
 constexpr int64_t kItemsPerThread = 16384;
-constexpr int64_t kShortRow = 48;
+constexpr int64_t kPackedItems = 4 * kBlockWidth;
 constexpr int64_t kNarrowWidth = 32;
 constexpr int64_t kFoldedRows = 16;
 
@@ -166,43 +166,48 @@ HWY_NOINLINE void sum_narrow_columns(const T* first, int64_t length, int64_t wid
   sum_columns(first + (length - rest) * width, rest, width, width, false, totals);
 }
 
-// For a row with gaps that is too short to be worth packing.
+// Sets a total for each of `count` rows.
 template <class T>
-HWY_INLINE Total<T> sum_one_by_one(const T* row, int64_t length, int64_t stride) {
-  Wrapping<Total<T>> total = 0;
-  for (int64_t i = 0; i < length; ++i) total += static_cast<Total<T>>(Widened<T>{row[i * stride]});
-  return static_cast<Total<T>>(total);
+HWY_NOINLINE void sum_rows(const T* first, int64_t count, int64_t pitch, int64_t length,
+                           Total<T>* totals) {
+  for (int64_t i = 0; i < count; ++i) totals[i] = sum_row(first + i * pitch, length);
 }
 
-// Elements with gaps between them are packed into a buffer, some at a time.
+// The same for rows with gaps, which are packed several at a time, or a part of one.
 template <class T>
-HWY_NOINLINE void sum_with_gaps(const SumPass& pass, const T* first, int64_t length, int64_t width,
-                                Total<T>* totals) {
-  HWY_ALIGN T buffer[4 * kBlockWidth];
-  const int64_t capacity = 4 * kBlockWidth / width;
-  if (pass.inner == 1) *totals = 0;
-  for (int64_t row = 0; row < length; row += capacity) {
-    const int64_t rows = std::min(capacity, length - row);
-    copy_matrix(first + row * pass.stride, {pass.stride, pass.inner_stride}, buffer, {width, 1},
-                rows, width, sizeof(T));
-    if (pass.inner == 1) {
-      *totals = static_cast<Total<T>>(Wrapping<Total<T>>(*totals) +
-                                      Wrapping<Total<T>>(sum_row(buffer, rows)));
-    } else {
-      sum_columns(buffer, rows, width, width, row == 0, totals);
+HWY_NOINLINE void sum_rows_with_gaps(const T* first, int64_t count, MatrixStrides strides,
+                                     int64_t length, Total<T>* totals) {
+  HWY_ALIGN T buffer[kPackedItems];
+  const int64_t most = std::max<int64_t>(kPackedItems / length, 1);
+  for (int64_t row = 0; row < count; row += most) {
+    const int64_t rows = std::min(most, count - row);
+    for (int64_t at = 0; at < length; at += kPackedItems) {
+      const int64_t part = std::min(kPackedItems, length - at);
+      copy_matrix(first + row * strides.row + at * strides.column, strides, buffer, {part, 1}, rows,
+                  part, sizeof(T));
+      const Wrapping<Total<T>> earlier = at > 0 ? totals[row] : 0;
+      sum_rows(buffer, rows, part, part, totals + row);
+      if (at > 0) totals[row] = static_cast<Total<T>>(earlier + Wrapping<Total<T>>(totals[row]));
     }
   }
 }
 
-// Short lines are packed whole, a strip of them at a time.
+// Columns with gaps between them are packed too, and short ones whole, a strip of them at a time.
 template <class T>
-HWY_INLINE void sum_in_strips(const SumPass& pass, const T* first, int64_t length, int64_t width,
-                              Total<T>* totals) {
+HWY_NOINLINE void sum_columns_with_gaps(const SumPass& pass, const T* first, int64_t length,
+                                        int64_t width, Total<T>* totals) {
   constexpr int64_t kStrip = 128;
+  HWY_ALIGN T buffer[kPackedItems];
   const int64_t step = pass.stride < pass.inner_stride && length > 4 ? kStrip : width;
   for (int64_t column = 0; column < width; column += step) {
-    sum_with_gaps(pass, first + column * pass.inner_stride, length, std::min(step, width - column),
-                  totals + column);
+    const int64_t wide = std::min(step, width - column);
+    const int64_t capacity = kPackedItems / wide;
+    for (int64_t row = 0; row < length; row += capacity) {
+      const int64_t rows = std::min(capacity, length - row);
+      copy_matrix(first + row * pass.stride + column * pass.inner_stride,
+                  {pass.stride, pass.inner_stride}, buffer, {wide, 1}, rows, wide, sizeof(T));
+      sum_columns(buffer, rows, wide, wide, row == 0, totals + column);
+    }
   }
 }
 
@@ -220,9 +225,36 @@ HWY_NOINLINE void write_totals(const SumPass& pass, Sum* totals, int64_t first, 
               pass.to_dtype, count);
 }
 
+// A task is a piece of a row. Evenly spaced ones of one length are taken together.
+template <class T>
+HWY_NOINLINE void run_row_tasks(const SumPass& pass, Range tasks) {
+  HWY_ALIGN Total<T> totals[kBlockWidth];
+  const bool whole_rows = pass.pieces == 1 && !pass.outer_shape.empty();
+  const int64_t pitch = whole_rows ? pass.outer_strides.back() : pass.piece_length * pass.stride;
+  for (int64_t begin = tasks.begin; begin < tasks.end; begin += kBlockWidth) {
+    const int64_t end = std::min(begin + kBlockWidth, tasks.end);
+    for (int64_t task = begin, count = 0; task < end; task += count) {
+      const int64_t outer = task / pass.pieces;
+      const int64_t at = task % pass.pieces * pass.piece_length;
+      const int64_t length = std::min(pass.piece_length, pass.length - at);
+      const int64_t alike = whole_rows ? pass.outer_shape.back() - outer % pass.outer_shape.back()
+                                       : (pass.length - at) / pass.piece_length;
+      count = std::clamp<int64_t>(alike, 1, end - task);
+      const T* first = static_cast<const T*>(pass.from) + at * pass.stride +
+                       offset_of(outer, pass.outer_shape, pass.outer_strides);
+      if (pass.stride == 1) {
+        sum_rows(first, count, pitch, length, totals + (task - begin));
+      } else {
+        sum_rows_with_gaps(first, count, {pitch, pass.stride}, length, totals + (task - begin));
+      }
+    }
+    write_totals(pass, totals, begin, end - begin);
+  }
+}
+
 // A task is a block of the columns of one piece. Tasks are numbered as their results lie.
 template <class T>
-HWY_NOINLINE void run_tasks(const SumPass& pass, int64_t blocks, Range tasks) {
+HWY_NOINLINE void run_column_tasks(const SumPass& pass, int64_t blocks, Range tasks) {
   HWY_ALIGN Total<T> totals[kBlockWidth + HWY_LANES(Total<T>)];
   int64_t filled = 0;
   int64_t column = tasks.begin % blocks * kBlockWidth;
@@ -239,12 +271,8 @@ HWY_NOINLINE void run_tasks(const SumPass& pass, int64_t blocks, Range tasks) {
     const T* first = static_cast<const T*>(pass.from) + row * pass.stride +
                      column * pass.inner_stride +
                      offset_of(outer, pass.outer_shape, pass.outer_strides);
-    if (pass.inner_stride != 1 && pass.inner == 1 && length < kShortRow) {
-      totals[filled] = sum_one_by_one(first, length, pass.stride);
-    } else if (pass.inner_stride != 1) {
-      sum_in_strips(pass, first, length, width, totals + filled);
-    } else if (pass.inner == 1) {
-      totals[filled] = sum_row(first, length);
+    if (pass.inner_stride != 1) {
+      sum_columns_with_gaps(pass, first, length, width, totals + filled);
     } else if (width <= kNarrowWidth && pass.stride == width && length >= 8 * kFoldedRows) {
       sum_narrow_columns(first, length, width, totals + filled);
     } else {
@@ -265,7 +293,7 @@ HWY_NOINLINE void run_tasks(const SumPass& pass, int64_t blocks, Range tasks) {
 SumPass with_short_rows_turned(SumPass pass) {
   constexpr int64_t kManyRows = 16;
   const int last = pass.outer_shape.size() - 1;
-  const int64_t longest = std::min<int64_t>(32, 96 / size_of(pass.from_dtype));
+  const int64_t longest = std::min<int64_t>(32, 63 / size_of(pass.from_dtype));
   if (pass.inner != 1 || pass.length == 0 || pass.length > longest || last < 0 ||
       pass.outer_shape[last] < kManyRows) {
     return pass;
@@ -286,7 +314,8 @@ void run_sum_pass(const Context& context, const SumPass& given) {
                        kItemsPerThread / task_items + 1, [&](Range tasks) {
                          visit_dtype(pass.from_dtype, [&]<class T>(T /*zero*/) {
                            using Term = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
-                           run_tasks<Term>(pass, blocks, tasks);
+                           pass.inner == 1 ? run_row_tasks<Term>(pass, tasks)
+                                           : run_column_tasks<Term>(pass, blocks, tasks);
                          });
                        });
 }
