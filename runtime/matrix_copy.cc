@@ -293,6 +293,7 @@ HWY_INLINE void copy_row(const T* from, int64_t from_step, T* to, int64_t to_ste
       i = count - 1;
     } else if (from_step == 0) {
       const auto same = hn::Set(d, *from);
+#pragma GCC unroll 4
       for (; i + kLanes < count; i += kLanes) hn::StoreU(same, d, to + i);
       return hn::StoreU(same, d, to + count - kLanes);
     }

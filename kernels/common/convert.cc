@@ -66,6 +66,7 @@ int64_t narrow_pairs(const float* from, BFloat16* to, int64_t size) {
   const hn::ScalableTag<int16_t> d;
   const hn::RebindToUnsigned<decltype(d)> du;
   constexpr int64_t kPair = hn::MaxLanes(d);
+#pragma GCC unroll 2
   for (int64_t i = 0; i + kPair <= size; i += kPair) {
     const auto first = hn::BitCast(d, hn::LoadU(df, from + i));
     const auto second = hn::BitCast(d, hn::LoadU(df, from + i + kPair / 2));
@@ -88,7 +89,7 @@ HWY_NOINLINE void convert_directly(const void* from, void* to, int64_t size) {
     out += done;
     size -= done;
   }
-  for_each_vector(d_from, size, [=](int64_t i, auto count) HWY_ATTR {
+  for_each_vector<4>(d_from, size, [=](int64_t i, auto count) HWY_ATTR {
     auto values = load_widened(d_from, in + i, count);
     if constexpr (std::is_same_v<To, bool>) {
       store_result(d_from, hn::Not(hn::Eq(values, hn::Zero(d_from))), out + i, count);
