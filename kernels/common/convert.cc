@@ -18,20 +18,20 @@ namespace {
 constexpr DType next_step(DType from, DType to) {
   const bool to_half = is_float(to) && size_of(to) == 2;
   if (is_float(from)) return size_of(from) == 2 ? DType::kFloat32 : to;
-  if (size_of(from) >= 4) return to_half ? DType::kFloat64 : to;
-  return is_float(to) ? DType::kFloat32 : size_of(to) < 4 ? DType::kInt32 : to;
+  if (size_of(from) >= 4) return to_half && size_of(from) == 8 ? DType::kFloat64 : to;
+  return is_float(to) ? DType::kFloat32 : to;
 }
 
 template <class T>
 using Lane = std::conditional_t<std::is_same_v<T, bool>, uint8_t, Widened<T>>;
 
-// Cuts doubles to 13 bits, the last of which is set if anything was lost. They then pass through
-// float unchanged, and round to 16 bits as if directly.
-template <class V>
+// Clears the lowest kBits, and sets the next if anything was lost. Numbers that are cut to fit a float
+// in this way then round to 16 bits as if directly.
+template <int kBits, class V>
 HWY_INLINE V cut_to_odd(V values) {
   const hn::DFromV<V> d;
   const hn::RebindToUnsigned<decltype(d)> du;
-  const auto cut = hn::Set(du, (uint64_t{1} << 40) - 1);
+  const auto cut = hn::Set(du, (uint64_t{1} << kBits) - 1);
   const auto word = hn::BitCast(du, values);
   return hn::BitCast(d, hn::AndNot(cut, hn::Or(word, hn::Add(hn::And(word, cut), cut))));
 }
@@ -50,6 +50,8 @@ HWY_INLINE hn::Vec<D> convert_lanes(D d, V values) {
     return hn::ConvertTo(d, hn::PromoteTo(d32, values));
   } else if constexpr (sizeof(To) > sizeof(From)) {
     return hn::PromoteTo(d, values);
+  } else if constexpr (sizeof(To) == sizeof(From) && sizeof(To) == 1) {
+    return hn::BitCast(d, values);
   } else if constexpr (sizeof(To) == sizeof(From)) {
     return hn::ConvertTo(d, values);
   } else if constexpr (kIsFloat<To> || kIsFloat<From>) {
@@ -68,10 +70,13 @@ int64_t narrow_pairs(const float* from, BFloat16* to, int64_t size) {
   constexpr int64_t kPair = hn::MaxLanes(d);
 #pragma GCC unroll 2
   for (int64_t i = 0; i + kPair <= size; i += kPair) {
-    const auto first = hn::BitCast(d, hn::LoadU(df, from + i));
-    const auto second = hn::BitCast(d, hn::LoadU(df, from + i + kPair / 2));
-    hn::StoreU(narrow_halves(hn::ConcatOdd(d, second, first), hn::ConcatEven(d, second, first)), du,
-               &to[i].bits);
+    const auto first = hn::LoadU(df, from + i);
+    const auto second = hn::LoadU(df, from + i + kPair / 2);
+    const auto kept = hn::ConcatOdd(d, hn::BitCast(d, second), hn::BitCast(d, first));
+    const auto lost = hn::ConcatEven(d, hn::BitCast(d, second), hn::BitCast(d, first));
+    const bool numbers = hn::AllFalse(df, hn::IsEitherNaN(first, second));
+    hn::StoreU(HWY_LIKELY(numbers) ? narrow_halves<false>(kept, lost) : narrow_halves(kept, lost),
+               du, &to[i].bits);
   }
   return size / kPair * kPair;
 }
@@ -97,7 +102,10 @@ HWY_NOINLINE void convert_directly(const void* from, void* to, int64_t size) {
       if constexpr (kIsFloat<From> && !kIsFloat<To>) {
         values = hn::IfThenZeroElse(hn::IsNaN(values), values);
       } else if constexpr (std::is_same_v<From, double> && kIsHalf<To>) {
-        values = cut_to_odd(values);
+        values = cut_to_odd<40>(values);
+      } else if constexpr (std::is_same_v<From, int32_t> && kIsHalf<To>) {
+        const auto fits = hn::Lt(hn::Abs(values), hn::Set(d_from, 1 << 24));
+        values = hn::IfThenElse(fits, values, cut_to_odd<8>(values));
       }
       store_narrowed(d_to, convert_lanes(d_to, values), out + i, count);
     }

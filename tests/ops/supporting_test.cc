@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <random>
@@ -55,6 +56,15 @@ TEST_F(Supporting, CastsEvery16BitFloatToEveryDType) {
 TEST_F(Supporting, CastRoundsOnce) {
   check_output("cast", {{"x", around_ties<Float16>()}, {"dtype", DType::kFloat16}}, {});
   check_output("cast", {{"x", around_ties<BFloat16>()}, {"dtype", DType::kBFloat16}}, {});
+
+  std::vector<int32_t> integers = {INT32_MIN, INT32_MAX};
+  for (const double point : around_ties<BFloat16>().to_vector<double>()) {
+    if (!(std::abs(point) < 0x1p31)) continue;
+    integers.push_back(static_cast<int32_t>(std::floor(point)));
+    integers.push_back(static_cast<int32_t>(std::ceil(point)));
+  }
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16})
+    check_output("cast", {{"x", tensor(integers)}, {"dtype", dtype}}, {});
 
   // As a double, this would first round to the tie between two floats.
   const int64_t above_tie = (int64_t{1} << 60) + (int64_t{1} << 36) + 1;
@@ -124,6 +134,22 @@ TEST_F(Supporting, SumsWideAndTallArraysAlongEachAxis) {
       check_output("sum", {{"x", x}, {"axis", axis}}, {}, 1);
     }
   }
+}
+
+TEST_F(Supporting, SumsUnevenlySpacedRowsWithAndWithoutGaps) {
+  for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const Dims& shape : {Dims{3, 700, 70}, Dims{2, 4, 2500}, Dims{2, 3, 9001}}) {
+      const Tensor x = slice(cast(random_floats(shape), dtype), 1, 1, shape[1]);
+      for (const int64_t step : {1, 2})
+        check_output("sum", {{"x", slice(x, 2, 0, shape[2], step)}, {"axis", 2}}, {}, 1);
+    }
+  }
+}
+
+TEST_F(Supporting, FillsAResultThatIsLargerThanTheCaches) {
+  constexpr int64_t kCount = (1 << 24) + 1001;
+  const std::vector<int16_t> values = full({kCount}, 0x1234, DType::kInt16).to_vector<int16_t>();
+  EXPECT_EQ(std::ranges::count(values, 0x1234), kCount);
 }
 
 TEST_F(Supporting, MeanHasAGradientOverMoreElementsThanFloat16CanCount) {
