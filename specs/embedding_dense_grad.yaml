@@ -23,7 +23,7 @@ kernel:
   dispatch: {I: none}
   scratch: >-
     Four words an id, and two widened rows for every 256 ids; or, for narrow rows on the CPU, a byte a
-    row, up to 18 words an id, and a widened row a thread for every 256 ids.
+    row, up to 18 words an id, and two widened rows a thread for every 256 ids.
 composite:
   table: >-
     put_along_axis(

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -32,59 +33,102 @@ constexpr int64_t kBandedBytes = 256 << 10;
 constexpr int64_t kBlockCells = 64;
 constexpr int64_t kBlocksPerThread = 256;
 
-// The end of a row goes in ever smaller vectors. A masked store would make the next load of a
-// crowded row wait.
-template <bool kFirst = true, class D, class T>
-HWY_INLINE void add_row(D d, const T* from, int64_t count, hn::TFromD<D>* sums) {
+// Rows that take this many terms on average are summed with room for whole vectors. Otherwise their last
+// two overlap, which makes a row that was just written slower to read.
+constexpr int64_t kCrowded = 8;
+
+// A row as kVectors vectors, of which the last has kLastLanes and ends where the row does.
+template <class D, int kVectors, int64_t kLastLanes = hn::MaxLanes(D())>
+struct Row {
+  static constexpr int64_t kLanes = hn::MaxLanes(D());
+  static constexpr int64_t kFront = (kVectors - 1) * kLanes;
+  static constexpr int64_t kPadded = kFront + kLastLanes;
+  static constexpr bool kExact =
+      kVectors == 1 || kLastLanes == 1;  // Whether it suits one width only.
+
+  // Each of `from` and `to` is as wide as the row, or kPadded.
+  template <bool kAdd, class T>
+  static HWY_INLINE void move(const T* from, int64_t from_width, hn::TFromD<D>* to,
+                              int64_t to_width) {
+    const auto result = [&](auto d, int64_t source, int64_t target) HWY_ATTR {
+      const auto term = simd::load_widened(d, from + source);
+      return kAdd ? hn::Add(hn::LoadU(d, to + target), term) : term;
+    };
+    const hn::CappedTag<hn::TFromD<D>, kLastLanes> d_last;
+    const int64_t last_at = kExact ? kFront : to_width - kLastLanes;
+    const auto last = result(d_last, kExact ? kFront : from_width - kLastLanes, last_at);
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < kFront; i += kLanes) hn::StoreU(result(D(), i, i), D(), to + i);
+    hn::StoreU(last, d_last, to + last_at);
+  }
+};
+
+// Calls `body` with the Row of the widest vectors that fit in `width`.
+template <class D, int kVectors = 1, class Body>
+HWY_INLINE auto visit_row(int64_t width, const Body& body) {
+  using A = hn::TFromD<D>;
   constexpr int64_t kLanes = hn::MaxLanes(D());
-  const auto add = [&]() HWY_ATTR {
-    hn::StoreU(hn::Add(hn::LoadU(d, sums), simd::load_widened(d, from)), d, sums);
-    from += kLanes;
-    sums += kLanes;
-  };
-  for (; kFirst && count >= kLanes; count -= kLanes) add();
-  if (!kFirst && (count & kLanes) != 0) add();
-  if constexpr (kLanes > 1) add_row<false>(hn::Half<D>(), from, count, sums);
+  constexpr int64_t kWidest = kLanes == HWY_LANES(A) ? kWidestTally / sizeof(A) : 2 * kLanes - 1;
+  if constexpr (kVectors == 1 && kLanes > 1) {
+    if (width < kLanes) return visit_row<hn::CappedTag<A, kLanes / 2>>(width, body);
+  }
+  if constexpr (kVectors * kLanes < kWidest) {
+    if (width > kVectors * kLanes) return visit_row<D, kVectors + 1>(width, body);
+  }
+  if constexpr (kVectors > 1 && kVectors <= 4) {
+    using Shorter = Row<D, kVectors, kLanes / 2>;
+    if (width <= Shorter::kPadded) return body(Shorter());
+  }
+  return body(Row<D, kVectors>());
 }
 
 // One chunk's sums of some rows. A row that has taken kSegmentChunk terms is set aside and starts afresh.
 template <class A>
 class Tally {
  public:
-  // It keeps its sums in their part of `table` if there is one.
-  Tally(const Context& context, Range rows, int64_t width, int64_t ids, A* table)
+  // It leaves its sums in their part of `table` if there is one.
+  Tally(const Context& context, Range rows, int64_t width, int64_t pitch, int64_t ids, A* table)
       : origin_(rows.begin),
         height_(rows.end - rows.begin),
         width_(width),
+        pitch_(pitch),
         sums_(table != nullptr ? table + origin_ * width
                                : context.scratch<A>(height_ * width + kWordsApart)),
+        running_(pitch_ == width ? sums_ : context.scratch<A>(height_ * pitch_ + kWordsApart)),
         terms_(context.scratch<uint8_t>(height_ + kWordsApart)),
-        aside_(context.scratch<A>(ids / kSegmentChunk * width)),
+        aside_(context.scratch<A>(ids / kSegmentChunk * pitch_)),
         aside_ids_(context.scratch<int64_t>(ids / kSegmentChunk)) {}
 
-  // Ids [first, last), of which only some name its rows unless it has `all`. The narrowest rows
-  // have loops of their own.
-  template <class T, int kWidth = 1, class I>
-  HWY_FLATTEN void add(const I* ids, const Rows source, int64_t first, int64_t last,
-                       bool all) const {
-    if constexpr (kWidth <= 4) {
-      if (width_ != kWidth) return add<T, kWidth + 1>(ids, source, first, last, all);
-    }
-    const int64_t width = kWidth <= 4 ? kWidth : width_;
-    const Tally own = *this;  // A store of a byte could seem to change the members.
-    const hn::ScalableTag<A> d;
-    std::fill_n(sums_, height_ * width_, A{0});
+  // Ids [first, last), of which only some name its rows unless it has `all`.
+  template <class T, class I>
+  void add(const I* ids, const Rows& source, int64_t first, int64_t last, bool all) const {
+    std::fill_n(running_, height_ * pitch_, A{0});
     std::fill_n(terms_, height_, 0);
-    int64_t set_aside = 0;
-    const auto take = [&](int64_t i) HWY_ATTR {
+    visit_row<D>(width_, [&]<class R>(R) HWY_ATTR {
+      take_back(add_rows<R, T>(ids, source, first, last, all));
+      for (int64_t i = 0; running_ != sums_ && i < height_; ++i)
+        R::template move<false>(running_ + i * pitch_, pitch_, sums_ + i * width_, width_);
+    });
+  }
+
+  const A* sums() const { return sums_; }
+
+ private:
+  using D = hn::ScalableTag<A>;
+  static_assert(kSegmentChunk == UINT8_MAX + 1);
+
+  // Returns how many pieces it set aside.
+  template <class R, class T, class I>
+  HWY_NOINLINE int64_t add_rows(const I* ids, const Rows source, int64_t first, int64_t last,
+                                bool all) const {
+    const Tally own = *this;  // A store of a byte could seem to change the members.
+    const int64_t pitch = R::kExact ? R::kPadded : own.pitch_;
+    int64_t pieces = 0;
+    const auto take = [&](int64_t i) HWY_ATTR __attribute__((always_inline)) {
       const int64_t id = ids[i] - own.origin_;
-      A* row = own.sums_ + id * width;
-      add_row(d, static_cast<const T*>(source.data) + i * source.stride, width, row);
-      if (HWY_UNLIKELY(++own.terms_[id] == 0)) {
-        std::copy_n(row, width_, aside_ + set_aside * width_);
-        std::fill_n(row, width_, A{0});
-        aside_ids_[set_aside++] = id;
-      }
+      R::template move<true>(static_cast<const T*>(source.data) + i * source.stride, own.width_,
+                             own.running_ + id * pitch, pitch);
+      if (HWY_UNLIKELY(++own.terms_[id] == 0)) set_aside(id, pieces++);
     };
     for (; all && first < last; ++first) take(first);
     for (const Range rows = {origin_, origin_ + height_, 0}; first < last; first += kMostListed) {
@@ -92,37 +136,42 @@ class Tally {
       const int64_t count = std::min(kMostListed, last - first);
       for (const int64_t i : list_within(ids + first, count, rows, room)) take(first + i);
     }
-    take_back(set_aside);
+    return pieces;
   }
 
-  const A* sums() const { return sums_; }
-
- private:
-  static_assert(kSegmentChunk == UINT8_MAX + 1);
+  HWY_NOINLINE void set_aside(int64_t id, int64_t piece) const {
+    std::copy_n(running_ + id * pitch_, pitch_, aside_ + piece * pitch_);
+    std::fill_n(running_ + id * pitch_, pitch_, A{0});
+    aside_ids_[piece] = id;
+  }
 
   // Adds each row's pieces from first to last, which gives the bits of a sparse gradient. The last
   // changes places with the first, and waits there for the others.
-  void take_back(int64_t count) const {
-    const auto piece = [&](int64_t i) { return aside_ + i * width_; };
-    const auto row = [&](int64_t i) { return sums_ + aside_ids_[i] * width_; };
-    const hn::ScalableTag<A> d;
+  HWY_NOINLINE void take_back(int64_t count) const {
+    const auto piece = [&](int64_t i) { return aside_ + i * pitch_; };
+    const auto row = [&](int64_t i) { return running_ + aside_ids_[i] * pitch_; };
+    const auto add_piece = [&](int64_t i) {
+      std::transform(row(i), row(i) + pitch_, piece(i), row(i), std::plus());
+    };
     for (int64_t i = 0; i < count; ++i) terms_[aside_ids_[i]] = 0;
     for (int64_t i = 0; i < count; ++i) {
       if (std::exchange(terms_[aside_ids_[i]], 1) == 0) {
         std::swap_ranges(piece(i), piece(i + 1), row(i));
       } else {
-        add_row(d, piece(i), width_, row(i));
+        add_piece(i);
       }
     }
     for (int64_t i = 0; i < count; ++i) {
-      if (std::exchange(terms_[aside_ids_[i]], 0) == 1) add_row(d, piece(i), width_, row(i));
+      if (std::exchange(terms_[aside_ids_[i]], 0) == 1) add_piece(i);
     }
   }
 
   int64_t origin_;
   int64_t height_;
   int64_t width_;
+  int64_t pitch_;  // Of the running sums and the pieces.
   A* sums_;
+  A* running_;
   uint8_t* terms_;
   A* aside_;
   int64_t* aside_ids_;
@@ -141,11 +190,15 @@ void tally_as(const Context& context, IndexSpan ids, const Rows& source, const M
       chunks == 1 && ids.size() >= 2 * kIdsPerThread &&
       (cells * int64_t{sizeof(A)} >= kBandedBytes || ids.size() >= 8 * kIdsPerThread);
   const int64_t bands = banded ? context.parts(ids.size(), kIdsPerThread) : 1;
+  const int64_t chunk_ids = ceil_div(ids.size(), chunks);
+  const int64_t pitch = visit_row<hn::ScalableTag<A>>(table.width, [&]<class R>(R) HWY_ATTR {
+    return chunk_ids >= kCrowded * table.count ? R::kPadded : table.width;
+  });
   auto* tallies = context.scratch<Tally<A>>(chunks * bands);
   for (int64_t i = 0; i < chunks * bands; ++i) {
     const int64_t band = i % bands;
     const Range rows = {table.count * band / bands, table.count * (band + 1) / bands, 0};
-    std::construct_at(tallies + i, context, rows, table.width, ceil_div(ids.size(), chunks),
+    std::construct_at(tallies + i, context, rows, table.width, pitch, chunk_ids,
                       i < bands ? first_sums : nullptr);
   }
   context.parallel_for(chunks * bands, 1, [&](Range range) HWY_ATTR {
@@ -202,7 +255,7 @@ constexpr int64_t kMostChunks = 16;
 bool suits_tally(int64_t ids, const MutableRows& table) {
   const DType widened = widened_dtype(table.dtype);
   const int64_t bytes = table.width * size_of(widened);
-  if (bytes == 0 || bytes > 4 * kCacheLine) return false;
+  if (bytes == 0 || bytes > kWidestTally) return false;
   // All the sums must be cleared, and rounded if they are not the result itself.
   const int64_t repaid = widened == table.dtype ? kCachedBytes + 256 * ids : 48 * ids;
   return table.count * bytes <= std::min(repaid, (bytes <= 2 * kCacheLine ? 20 : 1) * kCachedBytes);

@@ -6,6 +6,8 @@
 
 namespace oploom::kernels::embedding_dense_grad {
 
+inline constexpr int64_t kWidestTally = 256;  // Bytes of a widened row.
+
 bool suits_tally(int64_t ids, const MutableRows& table);
 
 // Cuts the ids, which have been checked, into chunks by the shapes alone. Each chunk's rows are added

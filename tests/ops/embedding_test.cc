@@ -63,6 +63,21 @@ TEST(EmbeddingGradient, OfASmallTableOfNarrowRowsIsTheReferences) {
   }
 }
 
+TEST(EmbeddingGradient, OfNarrowRowsIsTheReferencesAtEveryWidth) {
+  Rng rng(0);
+  const Tensor ids = generate({600}, DType::kInt64, [&](int64_t) { return rng.below(2); });
+  for (int64_t width = 1; width <= 65; ++width) {
+    for (const DType dtype : {DType::kFloat16, DType::kFloat32, DType::kFloat64}) {
+      const Tensor upstream = generate({600, width}, dtype, [&](int64_t) { return rng.below(4); });
+      // With many ids a row, and with few.
+      for (const int64_t height : {2, 100}) {
+        OpTest::check_output("embedding_dense_grad",
+                             {{"ids", ids}, {"y_grad", upstream}, {"height", height}}, {});
+      }
+    }
+  }
+}
+
 TEST(EmbeddingGradient, OfATallTableOfNarrowRowsIsTheReferences) {
   Rng rng(0);
   // A third of the ids crowd into the first and the last row.
