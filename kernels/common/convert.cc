@@ -74,9 +74,8 @@ int64_t narrow_pairs(const float* from, BFloat16* to, int64_t size) {
     const auto second = hn::LoadU(df, from + i + kPair / 2);
     const auto kept = hn::ConcatOdd(d, hn::BitCast(d, second), hn::BitCast(d, first));
     const auto lost = hn::ConcatEven(d, hn::BitCast(d, second), hn::BitCast(d, first));
-    const bool numbers = hn::AllFalse(df, hn::IsEitherNaN(first, second));
-    hn::StoreU(HWY_LIKELY(numbers) ? narrow_halves<false>(kept, lost) : narrow_halves(kept, lost),
-               du, &to[i].bits);
+    const bool any_nan = !hn::AllFalse(df, hn::IsEitherNaN(first, second));
+    hn::StoreU(narrow_halves(kept, lost, any_nan), du, &to[i].bits);
   }
   return size / kPair * kPair;
 }

@@ -56,16 +56,6 @@ HWY_INLINE hn::Mask<D> won_by(D d, const int32_t* winners, int32_t tag, Count co
   }
 }
 
-template <class T, class D, class Count>
-HWY_INLINE void store_as(FoldOutput form, D d, hn::Vec<D> values, void* row, int64_t column,
-                         Count count) {
-  if (!kIsHalf<T> || form != FoldOutput::kRounded) {
-    store_narrowed(d, values, static_cast<Widened<T>*>(row) + column, count);
-  } else {
-    store_narrowed(d, values, static_cast<T*>(row) + column, count);
-  }
-}
-
 // Some neighbouring columns, and how many entries ahead they are fetched.
 struct Block {
   int64_t column;
@@ -221,8 +211,7 @@ class BlockFold {
       for (int v = 0; v < kVectors; v += kSplitsPairs ? 2 : 1) {
         if constexpr (kSplitsPairs) {
           // With no weights, a NaN came from T or from inf - inf, and has no bits to lose.
-          hn::StoreU(narrow_dealt<T, kStep != Step::kAdd>(d, folded[v], folded[v + 1]),
-                     hn::Repartition<uint16_t, D>(), &row.at(v)->bits);
+          store_dealt<kStep != Step::kAdd>(d, folded[v], folded[v + 1], row.at(v));
         } else {
           store_narrowed(d, folded[v], row.at(v), count_);
         }
@@ -326,7 +315,11 @@ void finish(const FoldInput& input, const void* partial, int64_t kept, void* out
   for_each_vector(d, input.source.width, [&](int64_t i, auto count) HWY_ATTR {
     const auto folded = load_widened(d, static_cast<const A*>(partial) + i, count);
     const auto result = kept == 0 ? hn::Zero(d) : hn::Div(folded, hn::Set(d, divisor));
-    store_as<T>(form, d, result, out, i, count);
+    if (kIsHalf<T> && form == FoldOutput::kRounded) {
+      store_narrowed(d, result, static_cast<T*>(out) + i, count);
+    } else {
+      store_narrowed(d, result, static_cast<A*>(out) + i, count);
+    }
   });
 }
 

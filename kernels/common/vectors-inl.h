@@ -145,21 +145,21 @@ HWY_INLINE void undeal(D d, hn::Vec<D>& first, hn::Vec<D>& second) {
   }
 }
 
-// As `narrow` to bfloat16, or without kAnyNan as `round_to`, from the upper and the lower halves of the
+// As `narrow` to bfloat16, or without `any_nan` as `round_to`, from the upper and the lower halves of the
 // floats, as int16_t.
-template <bool kAnyNan = true, class V>
-HWY_INLINE auto narrow_halves(V kept, V lost) {
+template <class V>
+HWY_INLINE auto narrow_halves(V kept, V lost, bool any_nan) {
   const hn::DFromV<V> d;
   const hn::RebindToUnsigned<decltype(d)> du;
   const auto past_half = hn::Xor(hn::OrAnd(lost, kept, hn::Set(d, 1)), hn::SignBit(d));
   const auto rounded = count_where(kept, hn::Gt(past_half, hn::Zero(d)));
-  if constexpr (!kAnyNan) return hn::BitCast(du, rounded);
+  if (HWY_LIKELY(!any_nan)) return hn::BitCast(du, rounded);
   const auto any_lost = hn::BitCast(d, hn::Min(hn::BitCast(du, lost), hn::Set(du, 1)));
   const auto nan = hn::Gt(hn::OrAnd(any_lost, kept, hn::Set(d, 0x7fff)), hn::Set(d, 0x7f80));
   return hn::BitCast(du, hn::IfThenElse(nan, hn::Or(kept, hn::Set(d, 0x40)), rounded));
 }
 
-// The same for a dealt pair, back in order.
+// The same for a dealt pair, back in order. Without kAnyNan, T must hold the payload of every NaN.
 template <class T, bool kAnyNan = true, class D, class D16 = hn::Repartition<uint16_t, D>>
 HWY_INLINE hn::Vec<D16> narrow_dealt(D d, hn::Vec<D> first, hn::Vec<D> second) {
   if constexpr (std::is_same_v<T, BFloat16>) {
@@ -167,18 +167,20 @@ HWY_INLINE hn::Vec<D16> narrow_dealt(D d, hn::Vec<D> first, hn::Vec<D> second) {
     const hn::RebindToSigned<D16> di;
     const auto even = hn::BitCast(du, first);
     const auto odd = hn::BitCast(du, second);
-    return narrow_halves<kAnyNan>(
+    return narrow_halves(
         hn::OddEven(hn::BitCast(di, odd), hn::BitCast(di, hn::ShiftRight<16>(even))),
-        hn::OddEven(hn::BitCast(di, hn::ShiftLeft<16>(odd)), hn::BitCast(di, even)));
+        hn::OddEven(hn::BitCast(di, hn::ShiftLeft<16>(odd)), hn::BitCast(di, even)),
+        kAnyNan && !hn::AllFalse(d, hn::IsEitherNaN(first, second)));
   } else {
     return hn::Combine(D16(), narrow<T>(d, second), narrow<T>(d, first));
   }
 }
 
-template <class D, class T>
+template <bool kAnyNan = true, class D, class T>
 HWY_INLINE void store_dealt(D d, hn::Vec<D> first, hn::Vec<D> second, T* to) {
   if constexpr (std::is_same_v<T, BFloat16>) {
-    hn::StoreU(narrow_dealt<T>(d, first, second), hn::Repartition<uint16_t, D>(), &to->bits);
+    hn::StoreU(narrow_dealt<T, kAnyNan>(d, first, second), hn::Repartition<uint16_t, D>(),
+               &to->bits);
   } else {
     store_narrowed(d, first, to);
     store_narrowed(d, second, to + hn::MaxLanes(d));

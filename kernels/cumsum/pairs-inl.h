@@ -68,9 +68,8 @@ class Pairs {
             const V between = hn::Add(before, earlier[j]);
             const V first = hn::Add(offset, exclusive ? before : between);
             const V second = hn::Add(offset, exclusive ? between : sums[j]);
-            hn::StoreU(simd::narrow_dealt<BFloat16, false>(d, kReverse ? second : first,
-                                                           kReverse ? first : second),
-                       d16, &to[i + j * kStride].bits);
+            simd::store_dealt<false>(d, kReverse ? second : first, kReverse ? first : second,
+                                     to + i + j * kStride);
           }
         }
       };
