@@ -42,6 +42,13 @@ HWY_INLINE hn::Vec<D> convert_lanes(D d, V values) {
   using To = hn::TFromD<D>;
   using From = hn::TFromV<V>;
   const hn::Rebind<int32_t, D> d32;
+  // Before AVX-512, 64-bit integers take many instructions to round, and most of them fit in 32.
+  if constexpr (std::is_same_v<From, int64_t> && std::is_same_v<To, float> &&
+                HWY_TARGET > HWY_AVX3) {
+    const hn::DFromV<V> d64;
+    const auto low = convert_lanes(d32, values);
+    if (hn::AllTrue(d64, hn::Eq(hn::PromoteTo(d64, low), values))) return hn::ConvertTo(d, low);
+  }
   if constexpr (std::is_same_v<To, From>) {
     return values;
   } else if constexpr (kIsFloat<From> && sizeof(To) < 4) {

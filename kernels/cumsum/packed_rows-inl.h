@@ -42,8 +42,7 @@ class PackedRows {
         const Sum* base, Sum* totals) const {
     if (packs_slabs(p)) return scan_slabs(p, x.data, y.data, slabs * size);
     if constexpr (std::is_same_v<T, BFloat16>) {
-      if (p.inner == 1 && size >= 2 * Pairs::kStep)
-        return Pairs::run(p, shuffles_, x, y, slabs, size, base, totals);
+      if (Pairs::suits(p, size)) return Pairs::run(p, shuffles_, x, y, slabs, size, base, totals);
     }
     if (y.data == nullptr) {
       if constexpr (kIsFloat<T>) {
@@ -53,7 +52,7 @@ class PackedRows {
       }
     }
     if constexpr (!kIsFloat<T>) {
-      if (p.inner == 1 && Windows<In>::suits(p, y.data, size)) {
+      if (Windows<In>::suits(p, y.data, size)) {
         Windows<In>::run(p, shuffles_, x, y, slabs, size, base, totals);
         return hn::Zero(D());
       }

@@ -20,9 +20,12 @@ class Pairs {
  public:
   using D = hn::ScalableTag<float>;
   using V = hn::Vec<D>;
-  static constexpr int64_t kStep = 2 * hn::MaxLanes(D());
 
-  // As PackedRows::run, for lines of at least kStep elements.
+  static bool suits(const Problem& p, int64_t length) {
+    return p.inner == 1 && length >= 2 * kStep;
+  }
+
+  // As PackedRows::run.
   static V run(const Problem& p, const Shuffles<float>& shuffles, Block<const BFloat16> x,
                Block<BFloat16> y, int64_t lines, int64_t length, const float* base, float* totals) {
     const auto scan_as = y.data == nullptr ? (p.reverse ? scan<false, true> : scan<false, false>)
@@ -89,6 +92,7 @@ class Pairs {
     return ends;
   }
 
+  static constexpr int64_t kStep = 2 * hn::MaxLanes(D());
   static constexpr int kSeveral = 4;
 };
 

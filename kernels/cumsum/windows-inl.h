@@ -24,7 +24,8 @@ class Windows {
 
   // Longer vectors would take too many loads, and long lines that are streamed gain nothing.
   static bool suits(const Problem& p, const int64_t* y, int64_t length) {
-    return kLanes <= 4 && length >= 16 && !(length >= 256 && streams_at(p, y, length));
+    return kLanes <= 4 && p.inner == 1 && length >= 16 &&
+           !(length >= 256 && streams_at(p, y, length));
   }
 
   // As PackedRows::run, with a `y`.
