@@ -76,8 +76,9 @@ HWY_INLINE auto visit_row(int64_t width, const Body& body) {
     if (width > kVectors * kLanes) return visit_row<D, kVectors + 1>(width, body);
   }
   if constexpr (kVectors > 1 && kVectors <= 4) {
-    using Shorter = Row<D, kVectors, kLanes / 2>;
-    if (width <= Shorter::kPadded) return body(Shorter());
+    using Half = Row<D, kVectors, kLanes / 2>;
+    using Quarter = Row<D, kVectors, std::max<int64_t>(kLanes / 4, 1)>;
+    if (width <= Half::kPadded) return width <= Quarter::kPadded ? body(Quarter()) : body(Half());
   }
   return body(Row<D, kVectors>());
 }
