@@ -7,8 +7,8 @@
 
 namespace oploom::kernels {
 
-// Results this large would only flush the caches.
-inline constexpr int64_t kStreamedBytes = int64_t{32} << 20;
+// Results this large would only flush the caches. Smaller ones are still there for the next op.
+inline constexpr int64_t kStreamedBytes = int64_t{28} << 20;
 
 // Memory is kept busy only if reads and streamed writes take turns in pieces about this small.
 inline constexpr int64_t kStreamedPiece = 1024;

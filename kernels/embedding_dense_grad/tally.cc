@@ -33,8 +33,8 @@ constexpr int64_t kBandedBytes = 256 << 10;
 constexpr int64_t kBlockCells = 64;
 constexpr int64_t kBlocksPerThread = 256;
 
-// Rows that take this many terms on average are summed with room for whole vectors. Otherwise their last
-// two overlap, which makes a row that was just written slower to read.
+// Rows that take this many terms on average are summed with room for whole vectors. Otherwise the last
+// two may overlap, which makes a row that was just written slower to read.
 constexpr int64_t kCrowded = 8;
 
 // A row as kVectors vectors, of which the last has kLastLanes and ends where the row does.
@@ -43,8 +43,8 @@ struct Row {
   static constexpr int64_t kLanes = hn::MaxLanes(D());
   static constexpr int64_t kFront = (kVectors - 1) * kLanes;
   static constexpr int64_t kPadded = kFront + kLastLanes;
-  static constexpr bool kExact =
-      kVectors == 1 || kLastLanes == 1;  // Whether it suits one width only.
+  // Whether it suits one width only.
+  static constexpr bool kExact = kVectors == 1 || kLastLanes == 1;
 
   // Each of `from` and `to` is as wide as the row, or kPadded.
   template <bool kAdd, class T>

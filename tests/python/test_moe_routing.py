@@ -75,7 +75,7 @@ def test_bfloat16_rows_are_combined_with_one_rounding():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_rows_too_large_for_the_cache(dtype):
-    """From 32 MiB on, rows are written with other instructions."""
+    """From 28 MiB on, rows are written with other instructions."""
     tokens, width = 1024, 8192 // dtype.itemsize
     values = (torch.arange(tokens * width) % 61).view(tokens, width).to(dtype)
     x = ol.tensor(values, requires_grad=True)
