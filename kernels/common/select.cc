@@ -8,6 +8,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/common/select_lanes-inl.h"
+#include "kernels/common/select_leaders-inl.h"
 #include "kernels/common/select_rounds-inl.h"
 #include "kernels/common/select_row-inl.h"
 
@@ -29,6 +30,8 @@ void select_lines(const Selection& selection, const void* input, void* values, i
       indices += done * rest.output.row;
       return rest.lines == 0;
     };
+    if (suits_leaders(rest, HWY_LANES(Bits)) && finishes(select_leaders(rest, from, to, indices)))
+      return;
     if constexpr (sizeof(Bits) > 1) {
       if (RoundPlan::suits(rest, HWY_LANES(uint8_t)) &&
           finishes(select_by_rounds(rest, from, to, indices, scratch))) {

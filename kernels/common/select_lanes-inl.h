@@ -67,57 +67,6 @@ HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
   }
 }
 
-// The same for the best one or two, which stay in registers for several rows.
-template <int kBest, class Bits, class Key>
-HWY_NOINLINE HWY_FLATTEN void insert_rows(const KeyReader<Bits>& shared_reader,
-                                          const LaneRows<Bits> rows, Key* keys, Key* places) {
-  const KeyReader<Bits> reader = shared_reader;
-  const hn::ScalableTag<Key> d;
-  constexpr int64_t kLanes = hn::MaxLanes(d);
-  const int64_t together = LanePlan::rows_together(rows.pitch);
-  for (int64_t begin = rows.begin; begin < rows.end; begin += together) {
-    const int64_t end = std::min(begin + together, rows.end);
-    for_each_vector(d, rows.lines, [&](int64_t line, auto count) HWY_ATTR {
-      const Bits* row = rows.data + (begin - rows.begin) * rows.pitch + line;
-      Key* own_keys = keys + line * kBest;
-      Key* own_places = places + line * kBest;
-      hn::Vec<decltype(d)> best[2];
-      hn::Vec<decltype(d)> at[2];
-      int64_t i = begin;
-      if (begin == 0) {
-        best[0] = reader.keys(row, count);
-        at[0] = hn::Zero(d);
-        // The lowest key, so that the second element takes its place whatever it is.
-        best[1] = hn::Set(d, hwy::LimitsMin<Key>());
-        at[1] = hn::Set(d, 1);
-        row += rows.pitch;
-        ++i;
-      } else {
-        for (int j = 0; j < kBest; ++j) {
-          best[j] = hn::Load(d, own_keys + j * kLanes);
-          at[j] = hn::Load(d, own_places + j * kLanes);
-        }
-      }
-      for (auto place = hn::Set(d, static_cast<Key>(i)); i < end; ++i, row += rows.pitch) {
-        rows.prefetch(i, line, 1);
-        const auto key = reader.keys(row, count);
-        const auto first = hn::Gt(key, best[0]);
-        if constexpr (kBest == 2) {
-          at[1] = hn::IfThenElse(first, at[0], hn::IfThenElse(hn::Gt(key, best[1]), place, at[1]));
-          best[1] = hn::Max(best[1], hn::Min(best[0], key));
-        }
-        at[0] = hn::IfThenElse(first, place, at[0]);
-        best[0] = hn::Max(best[0], key);
-        place = hn::Add(place, hn::Set(d, 1));
-      }
-      for (int j = 0; j < kBest; ++j) {
-        hn::Store(best[j], d, own_keys + j * kLanes);
-        hn::Store(at[j], d, own_places + j * kLanes);
-      }
-    });
-  }
-}
-
 // Writes the results of `lines` lines as `k` rows `pitch` apart, in whole vectors. `keys` may be null.
 template <class Bits, class Key>
 HWY_NOINLINE void write_lanes(const KeyReader<Bits>& shared_reader, const Key* keys,
@@ -172,8 +121,6 @@ int64_t select_by_lanes(const Selection& s, const Bits* input, Bits* values, int
     if constexpr (kTags) {
       tagged.insert(rows);
     } else {
-      if (k == 1) return insert_rows<1>(reader, rows, keys, places);
-      if (k == 2) return insert_rows<2>(reader, rows, keys, places);
       insert_rows(reader, rows, k, keys, places);
     }
   };

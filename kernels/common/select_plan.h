@@ -130,10 +130,8 @@ struct LanePlan {
   static bool suits(const Selection& s, int64_t lanes) {
     if (s.lines < 4 || s.k > 64 || s.length > kLongestFilteredLine) return false;
     const int64_t filled = std::min(s.lines, lanes);
-    // Both plans have a shortcut for the best one, and this plan for the best two as well.
-    constexpr int64_t kLongestPerLine[] = {8, 56, 20, 20, 11};  // By k, and the last for any more.
-    const int64_t longest =
-        std::min<int64_t>(filled * kLongestPerLine[std::clamp<int64_t>(s.k, 1, 5) - 1], 640);
+    // RowPlan has a shortcut for the best one.
+    const int64_t longest = filled * (s.k == 1 ? 8 : s.k <= 4 ? 20 : 11);
     if (s.length <= longest && s.k <= std::min<int64_t>(2 * filled + 8, 32)) return true;
     return s.input.row == 1 && (2 * s.k <= filled || s.length * s.k <= 128 * filled);
   }
@@ -143,7 +141,7 @@ struct LanePlan {
   static bool suits_tags(const Selection& s, int64_t lanes) {
     const int64_t filled = std::min(s.lines, lanes);
     const int64_t size = size_of(s.dtype);
-    if (s.lines < 4 || s.k < 3 || s.k > (filled >= 8 ? 64 : 4 * filled)) return false;
+    if (s.lines < 4 || (s.k < 3 && size > 1) || s.k > (filled >= 8 ? 64 : 4 * filled)) return false;
     if (s.length < (size <= 2 ? 8 : size == 4 ? 20 : 12)) return false;
     // Lines that lie side by side need no transposing here.
     if (s.input.row == 1 && s.length <= 3000 * std::min<int64_t>(filled, 8) / (s.k + 16))
@@ -180,6 +178,17 @@ struct LanePlan {
   ScratchLayout layout;
   int64_t keys, places, tile, values, indices;
 };
+
+// Whether select_leaders-inl.h beats the plans here, with vectors of `lanes` elements. It needs no scratch.
+inline bool suits_leaders(const Selection& s, int64_t lanes) {
+  const int64_t size = size_of(s.dtype);
+  // Places are kept in lanes as wide as the elements.
+  if (s.k > 2 || s.lines < 4 || s.length >> (8 * std::min<int64_t>(size, 4) - 1) != 0) return false;
+  if (s.input.row == 1) return true;
+  if (s.lines < lanes) return s.length <= 8 * s.k * s.lines;
+  // The other plans have to copy strided lines first.
+  return s.length <= (s.input.column != 1 ? 256 : size == 8 ? 80 : 127);
+}
 
 // A round for each of the k, for a few out of lines that are neither short nor long. `bytes` is the
 // size of a vector.

@@ -14,9 +14,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <limits>
 
-#include "kernels/common/order_key.h"
+#include "kernels/common/plain_keys-inl.h"
 #include "kernels/common/prefetch.h"
 #include "kernels/common/select_plan.h"
 #include "kernels/common/select_row-inl.h"
@@ -53,12 +52,12 @@ HWY_INLINE hn::Vec<D> maxima_of(D d, const VectorOf& vector_of) {
   }
 }
 
-// Keys are as wide as the elements, and of their type but for 16-bit floats. They have no place for a
-// NaN and cannot tell kLowest from what was struck out, either of which leaves rows in doubt.
-template <class Key, bool kHalves = false>
+// A NaN leaves rows in doubt, and so does kLowest, which cannot be told from what was struck out.
+template <class Keys>
 class Knockout {
  public:
-  using Bits = hwy::MakeUnsigned<Key>;
+  using Key = Keys::Key;
+  using Bits = Keys::Bits;
   static constexpr int kLanes = HWY_LANES(Key);
 
   Knockout(const Selection& s, const RoundPlan& plan, std::byte* scratch)
@@ -105,37 +104,25 @@ class Knockout {
   using DI = hn::RebindToSigned<D>;
   static constexpr int64_t kBlock = RoundPlan::block_of(kLanes);
   static constexpr int64_t kBytesAhead = 2048;
-  static constexpr bool kFloats = std::is_floating_point_v<Key>;
-  static constexpr Key kHighest =
-      kFloats ? std::numeric_limits<Key>::infinity() : std::numeric_limits<Key>::max();
-  static constexpr Key kLowest = kFloats ? -kHighest : std::numeric_limits<Key>::min();
+  static constexpr Key kLowest = Keys::kLowest;
 
   // The last block ends with the row. These hide what it shares with the block before.
   static constexpr auto kCeilings = [] {
     std::array<Key, 2 * kBlock> ceilings{};
-    for (int i = 0; i < 2 * kBlock; ++i) ceilings[i] = i < kBlock ? kLowest : kHighest;
+    for (int i = 0; i < 2 * kBlock; ++i) ceilings[i] = i < kBlock ? kLowest : Keys::kHighest;
     return ceilings;
   }();
-
-  static HWY_INLINE V sizes(V halves) { return hn::AndNot(hn::SignBit(D()), halves); }
-
-  static HWY_INLINE V to_keys(V bits, V flip) {
-    if constexpr (kHalves) bits = hn::IfNegativeThenNegOrUndefIfZero(bits, sizes(bits));
-    return hn::Xor(bits, flip);
-  }
 
   // Makes the keys and their lanes' maxima, and prefetches the next rows. Returns false for a NaN.
   HWY_INLINE bool stage(const Key* row) const {
     const D d;
-    const Bits all_flipped = kFloats ? hwy::SignMask<Key>() : hwy::LimitsMax<Bits>();
-    const V flip = hn::BitCast(d, hn::Set(hn::RebindToUnsigned<D>(), s_.largest ? 0 : all_flipped));
+    Keys reader(s_.dtype, s_.largest);
     const int64_t pitch = s_.input.row;
     const int64_t length = s_.length;
     const int64_t ahead =
         ceil_div(kBytesAhead / sizeof(Key), length) * pitch * int64_t{sizeof(Key)};
     const Key* ceilings = kCeilings.data() + length % kBlock;
     Key* keys = keys_;
-    V nans = hn::Zero(d);
     for (int line = 0; line < kLanes; ++line, row += pitch) {
       Key* lane_maxima = lane_maxima_ + line * kLanes;
       const auto copy = [&](const Key* from, const auto& hide) HWY_ATTR {
@@ -145,10 +132,9 @@ class Knockout {
         for (int64_t i = 0; i < kBlock; i += 2 * kLanes) {
           V a = hn::LoadU(d, from + i);
           V b = hn::LoadU(d, from + i + kLanes);
-          if constexpr (kFloats) nans = hn::Or(nans, hn::VecFromMask(d, hn::IsEitherNaN(a, b)));
-          if constexpr (kHalves) nans = hn::Max(nans, hn::Max(sizes(a), sizes(b)));
-          a = hide(to_keys(a, flip), i);
-          b = hide(to_keys(b, flip), i + kLanes);
+          reader.watch(a, b);
+          a = hide(reader.to_keys(a), i);
+          b = hide(reader.to_keys(b), i + kLanes);
           hn::Store(a, d, keys + i);
           hn::Store(b, d, keys + i + kLanes);
           best = i == 0 ? hn::Max(a, b) : hn::Max(best, hn::Max(a, b));
@@ -163,13 +149,7 @@ class Knockout {
       if (length % kBlock != 0)
         copy(last, [&](V v, int64_t i) HWY_ATTR { return hn::Min(v, hn::LoadU(d, ceilings + i)); });
     }
-    if constexpr (kHalves) {
-      const Key infinity =
-          s_.dtype == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<BFloat16>;
-      return hn::AllFalse(d, hn::Gt(nans, hn::Set(d, infinity)));
-    } else {
-      return !kFloats || hn::AllFalse(d, hn::MaskFromVec(nans));
-    }
+    return !reader.saw_nan();
   }
 
   static HWY_INLINE V best_of(const Key* block) {
@@ -248,7 +228,8 @@ int64_t select_by_rounds(const Selection& s, const Bits* input, Bits* values, in
   auto* tile = reinterpret_cast<Bits*>(scratch + plan.tile);
   Selection batch = s;
   if (plan.tile_pitch > 0) batch.input = {plan.tile_pitch, 1};
-  const auto run = [&](const auto& knockout) HWY_ATTR {
+  return with_plain_keys<Bits>(s.dtype, [&]<class Keys>(std::type_identity<Keys>) HWY_ATTR {
+    const Knockout<Keys> knockout(batch, plan, scratch);
     constexpr int64_t kLanes = HWY_LANES(Bits);
     int64_t in_doubt = 0;
     for (int64_t done = 0; done < s.lines; done += plan.batch) {
@@ -272,14 +253,7 @@ int64_t select_by_rounds(const Selection& s, const Bits* input, Bits* values, in
         select_one_row(s, first + std::countr_zero(doubts), input, values, indices, scratch);
     }
     return s.lines;
-  };
-  using Integer = hwy::MakeSigned<Bits>;
-  if (!is_float(s.dtype)) return run(Knockout<Integer>(batch, plan, scratch));
-  if constexpr (sizeof(Bits) == 2) {
-    return run(Knockout<Integer, true>(batch, plan, scratch));
-  } else {
-    return reads_subnormals() ? run(Knockout<hwy::MakeFloat<Bits>>(batch, plan, scratch)) : 0;
-  }
+  });
 }
 
 }  // namespace oploom::kernels::HWY_NAMESPACE

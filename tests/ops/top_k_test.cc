@@ -96,6 +96,33 @@ TEST_F(TopK, ManyShortLinesAndLinesSideBySide) {
                     {{61, 13}, 1, 13}});
 }
 
+// Lines end in every part of a block and of a vector, and a NaN comes late if at all.
+TEST_F(TopK, TheBestOneOrTwoInEveryLayout) {
+  Rng rng(5);
+  for (const DType dtype : kDTypes) {
+    for (const int64_t length : {2, 3, 4, 7, 9, 16, 17, 35, 127, 129}) {
+      const int64_t lines = rng.pick({5, 13, 67, 130});
+      const int pattern = rng.pick({0, 6, 8});
+      const int64_t nan_at = is_float(dtype) && rng.chance(0.3) ? 2 * (lines - 2) * length : -1;
+      const Tensor wide = generate({lines, 2 * length}, dtype, [&](int64_t i) -> double {
+        if (i / (2 * length) % 7 == 3) return rng.pick({kInfinity, -kInfinity});
+        return i == nan_at ? kNaN : patterned(pattern, i, 1, rng);
+      });
+      const Tensor stepped = slice(wide, 1, 0, 2 * length, 2);
+      const Tensor columns = transpose(stepped).contiguous();
+      for (const int64_t k : {1, 2}) {
+        const bool largest = rng.chance(0.5);
+        for (const Tensor& x : {stepped, stepped.contiguous(), slice(wide, 1, 0, length, 1),
+                                slice(wide, 1, 0, 2 * length, 3), transpose(columns)}) {
+          if (k <= x.shape()[1])
+            check_output("top_k", {{"x", x}, {"k", k}, {"largest", largest}}, {});
+        }
+        check_output("top_k", {{"x", columns}, {"k", k}, {"axis", 0}, {"largest", largest}}, {});
+      }
+    }
+  }
+}
+
 TEST_F(TopK, AFewOfManyMiddlingLines) {
   check_geometries({{{35, 33}, 1, 1},
                     {{33, 64}, 1, 1},
