@@ -9,6 +9,7 @@
 
 #include <hwy/highway.h>
 
+#include <cstdlib>
 #include <limits>
 
 #include "kernels/common/order_key.h"
@@ -41,7 +42,11 @@ class KeyReader {
       return static_cast<Key>(sizeof(T) == sizeof(Bits) ? kInfinityBits<T> : 0) << kShift;
     });
     const bool floats = is_float(dtype);
-    compares_as_floats_ = floats && reads_subnormals();
+    comparison_ = dtype == DType::kUInt8 || (floats && !reads_subnormals()) ? kAsKeys
+                  : dtype == DType::kFloat16                                ? kAsFloatsButNaNs
+                  : floats                                                  ? kAsFloats
+                                                                            : kAsIntegers;
+    largest_ = largest;
     magnitude_ = hn::Set(D(), floats ? hwy::LimitsMax<Key>() : 0);
     negative_below_ = hn::Set(D(), floats ? 0 : hwy::LimitsMin<Key>());
     infinity_ = hn::Set(D(), floats ? infinity : 0);
@@ -58,12 +63,15 @@ class KeyReader {
     return hn::Xor(hn::IfThenElse(nan, hn::Add(infinity_, hn::Set(D(), kUnit)), number), flip_);
   }
 
-  HWY_INLINE V keys(const Bits* from) const { return to_keys(aligned(hn::LoadU(Narrow(), from))); }
+  static HWY_INLINE V load(const Bits* from) { return aligned(hn::LoadU(Narrow(), from)); }
+  static HWY_INLINE V load(const Bits* from, int64_t count) {
+    return aligned(hn::LoadN(Narrow(), from, count));
+  }
+
+  HWY_INLINE V keys(const Bits* from) const { return to_keys(load(from)); }
 
   // Reads `count` elements only. The other lanes get arbitrary keys.
-  HWY_INLINE V keys(const Bits* from, int64_t count) const {
-    return to_keys(aligned(hn::LoadN(Narrow(), from, count)));
-  }
+  HWY_INLINE V keys(const Bits* from, int64_t count) const { return to_keys(load(from, count)); }
 
   HWY_INLINE V keys(const Bits* from, Whole /*count*/) const { return keys(from); }
 
@@ -85,14 +93,48 @@ class KeyReader {
         D(), hn::And(is_float, hn::Or(hn::Eq(number, hn::Zero(D())), hn::Gt(number, infinity_))));
   }
 
+  // Calls `use(below, inverted)`. An element's key reaches `threshold` where `below(element)` differs
+  // from `inverted`. Few thresholds call for making the keys.
+  template <class Use>
+  HWY_INLINE void compare_with(Key threshold, const Use& use) const {
+    if (comparison_ != kAsKeys && threshold > hwy::LimitsMin<Key>() + kUnit &&
+        threshold <= hwy::LimitsMax<Key>() - kUnit) {
+      const Key limit = largest_ ? threshold : 1 - kUnit - threshold;
+      if (comparison_ == kAsIntegers) {
+        const V bound = hn::Set(D(), limit);
+        return use([bound](V bits) HWY_ATTR { return hn::Lt(bits, bound); }, largest_);
+      }
+      if constexpr (sizeof(Bits) > 1) {
+        const hn::RebindToFloat<D> df;
+        const V bound = hn::Set(D(), limit < 0 ? hwy::LimitsMin<Key>() - limit : limit);
+        const auto below = [=](V bits) HWY_ATTR {
+          return hn::RebindMask(D(), hn::Lt(hn::BitCast(df, bits), hn::BitCast(df, bound)));
+        };
+        const auto below_but_nan = [below, infinity = infinity_](V bits) HWY_ATTR {
+          return hn::AndNot(hn::Gt(hn::AndNot(hn::SignBit(D()), bits), infinity), below(bits));
+        };
+        if (std::abs(limit) <= hn::GetLane(infinity_)) {
+          if (kShift > 0 && comparison_ == kAsFloatsButNaNs) return use(below_but_nan, largest_);
+          return use(below, largest_);
+        }
+      }
+    }
+    const KeyReader own = *this;
+    const V bound = hn::Set(D(), threshold);
+    use([&](V bits) HWY_ATTR { return hn::Lt(own.to_keys(bits), bound); }, true);
+  }
+
   // The best key in each lane, among the vectors at from, from + stride, ... before `end`.
   HWY_INLINE V best_keys(const Bits* from, const Bits* end, int64_t stride) const {
-    const auto load = [](const Bits* at) HWY_ATTR { return aligned(hn::LoadU(Narrow(), at)); };
-    if constexpr (kShift == 0) {
-      V best;
-      if (compares_as_floats_ && best_float(from, end, stride, best)) return to_keys(best);
+    V best;
+    if (sizeof(Bits) > 1 && comparison_ == kAsFloats && best_float(from, end, stride, best))
+      return to_keys(best);
+    if (comparison_ == kAsIntegers) {
+      return best_of<V>(from, end, stride,
+                        [this](const Bits* at) HWY_ATTR { return hn::Xor(load(at), flip_); });
     }
-    return from_coarse(best_coarse(from, end, stride, load, nans(), mirror(), flip_));
+    const auto read = [](const Bits* at) HWY_ATTR { return load(at); };
+    return from_coarse(best_coarse(from, end, stride, read, nans(), mirror(), flip_));
   }
 
   // The same for contiguous elements, a multiple of 64, which may be dealt to the lanes in any way.
@@ -117,9 +159,8 @@ class KeyReader {
   HWY_INLINE bool best_float(const Bits* from, const Bits* end, int64_t stride, V& bits) const {
     const hn::RebindToFloat<D> df;
     const V sign = hn::And(flip_, hn::Set(D(), hwy::LimitsMin<Key>()));
-    const auto load = [&](const Bits* at) HWY_ATTR {
-      return hn::BitCast(df, hn::Xor(aligned(hn::LoadU(Narrow(), at)), sign));
-    };
+    const auto load = [&](const Bits* at)
+                          HWY_ATTR { return hn::BitCast(df, hn::Xor(KeyReader::load(at), sign)); };
     if (from >= end) return false;
     auto best = hn::Neg(hn::Inf(df));
     auto nan = hn::MaskFalse(df);
@@ -147,16 +188,20 @@ class KeyReader {
   template <class Load, class W>
   static HWY_INLINE W best_coarse(const Bits* from, const Bits* end, int64_t stride,
                                   const Load& load, W nans, W mirror, W flip) {
-    W best = hn::Set(hn::DFromV<W>(), hwy::LimitsMin<hn::TFromV<W>>());
-    const auto coarse = [&](const Bits* at) HWY_ATTR {
+    return best_of<W>(from, end, stride, [&](const Bits* at) HWY_ATTR {
       return hn::Xor(hn::Sub(mirror_negatives(load(at), mirror), nans), flip);
-    };
+    });
+  }
+
+  template <class W, class Load>
+  static HWY_INLINE W best_of(const Bits* from, const Bits* end, int64_t stride, const Load& load) {
+    W best = hn::Set(hn::DFromV<W>(), hwy::LimitsMin<hn::TFromV<W>>());
     for (; end - from > 3 * stride; from += 4 * stride) {
-      const W first = hn::Max(coarse(from), coarse(from + stride));
-      const W second = hn::Max(coarse(from + 2 * stride), coarse(from + 3 * stride));
+      const W first = hn::Max(load(from), load(from + stride));
+      const W second = hn::Max(load(from + 2 * stride), load(from + 3 * stride));
       best = hn::Max(best, hn::Max(first, second));
     }
-    for (; from < end; from += stride) best = hn::Max(best, coarse(from));
+    for (; from < end; from += stride) best = hn::Max(best, load(from));
     return best;
   }
 
@@ -181,7 +226,10 @@ class KeyReader {
   V negative_below_;
   V infinity_;
   V flip_;
-  bool compares_as_floats_;
+  // The quickest way to compare elements. At the top of their lanes, 16-bit floats are in the order of
+  // floats, though a NaN of float16 is none there.
+  enum : uint8_t { kAsKeys, kAsIntegers, kAsFloats, kAsFloatsButNaNs } comparison_;
+  bool largest_;
 };
 
 }  // namespace oploom::kernels::HWY_NAMESPACE

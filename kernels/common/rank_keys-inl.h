@@ -258,7 +258,9 @@ HWY_NOINLINE void rank_by_sorting(const Key* keys, int64_t count, int64_t k, voi
       std::bit_width(static_cast<Distance>(best) - static_cast<Distance>(hn::ReduceMin(d, low)));
   // 32-bit words sort twice as fast. They pay if they hold everything, or if few of them will tie.
   const bool fits = end_bit - lowest_bit + std::bit_width(static_cast<uint64_t>(count - 1)) <= 32;
-  if (fits || count <= (sizeof(Key) == 4 ? 2048 : 512)) {
+  // Floats within a few powers of two, as the best of a line are, spread evenly over their range.
+  const bool even = end_bit <= (sizeof(Key) == 4 ? 26 : 55);
+  if (fits || count <= (even ? 8192 : sizeof(Key) == 4 ? 2048 : 512)) {
     PackedSort<Key, uint32_t>(keys, count, best, lowest_bit)
         .run(end_bit, k, static_cast<uint32_t*>(packed), positions, team);
   } else {

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "kernels/common/order_key-inl.h"
 #include "kernels/common/prefetch.h"
@@ -39,19 +40,22 @@ HWY_NOINLINE Key bisect_threshold(Key* keys, int64_t count, int64_t k, Key unit)
   hn::StoreU(hn::Set(d, hwy::LimitsMin<Key>()), d, keys + count);
   Key low = hn::ReduceMin(d, lows);
   Key high = hn::ReduceMax(d, highs);
+  // The first try is a lowish key: floats of both signs would take many halvings to get to their size.
+  Key middle = hn::ReduceMin(d, hn::Max(hn::Load(d, keys), hn::LoadU(d, keys + count - kLanes)));
+  if (middle == high) middle = low;
   for (int64_t reach = count; low < high && reach > k + k / 16 + 1;) {
-    const Unsigned half = (static_cast<Unsigned>(high) - static_cast<Unsigned>(low)) / 2;
-    const auto middle = static_cast<Key>(static_cast<Unsigned>(low) + half) & -unit;
-    int64_t above = 0;
+    auto counts = hn::Zero(d);
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i += kLanes) {
-      above += hn::CountTrue(d, hn::Gt(hn::Load(d, keys + i), hn::Set(d, middle)));
-    }
+    for (int64_t i = 0; i < count; i += kLanes)
+      counts = count_where(counts, hn::Gt(hn::Load(d, keys + i), hn::Set(d, middle)));
+    const int64_t above = hn::ReduceSum(d, counts);
     // Masks, because a branch here would be mispredicted half the time.
     const Key raise = above >= k ? -1 : 0;
     low ^= (low ^ (middle + unit)) & raise;
     high ^= (high ^ middle) & ~raise;
     reach ^= (reach ^ above) & raise;
+    const Unsigned half = (static_cast<Unsigned>(high) - static_cast<Unsigned>(low)) / 2;
+    middle = static_cast<Key>(static_cast<Unsigned>(low) + half) & -unit;
   }
   return low;
 }
@@ -108,9 +112,9 @@ class RowSelector {
                 [&](int64_t begin, int64_t end) HWY_ATTR { take_all(row, begin, end); });
       count_ = length_;
     } else {
-      count_ = 0;
+      count_ = keyed_ = 0;
       collect(row, plan_.block > 0 ? collect_blocks(row) : seed_from_row(row), length_);
-      if (count_ > plan_.groups + 2 * kLanes) count_ = tighten(count_);
+      count_ > plan_.groups + 2 * kLanes ? tighten() : make_keys();
     }
     rank_keys(keys_, count_, k_, packed_, indices, team);
     const Key* places = places_;
@@ -129,6 +133,8 @@ class RowSelector {
   using V = Reader::V;
   static constexpr int64_t kLanes = Reader::kLanes;
   static constexpr int64_t kWord = 64;
+  static constexpr int64_t kWordsAtOnce = 16;
+  static constexpr int64_t kMostWords = kWordsAtOnce + RowPlan::kLongestBlock / kWord;
 
   static Key* candidates_at(std::byte* room) {
     const uintptr_t gap = -reinterpret_cast<uintptr_t>(room) % RowPlan::kCandidateAlignment;
@@ -218,6 +224,7 @@ class RowSelector {
   // Keeps the first k of candidates that all tie, which a later element has to exceed.
   void keep_first_ties() {
     count_ = k_;
+    make_keys();
     threshold_ = above(keys_[0]);
   }
 
@@ -246,13 +253,15 @@ class RowSelector {
     const int64_t block = plan_.block;
     const int64_t blocks = length_ / block;
     const int64_t groups = plan_.groups;
+    const int64_t upcoming = upcoming_;
     Key* block_maxima = block_maxima_;
     Key* group_maxima = group_maxima_;
     for (int64_t i = 0; i < groups; i += kLanes) {
       hn::Store(hn::Set(D(), hwy::LimitsMin<Key>()), D(), group_maxima + i);
     }
     for (int64_t b = 0, group = 0; b < blocks; ++b) {
-      if (upcoming_ != 0) prefetch_lines(row + b * block, upcoming_, block * sizeof(Bits));
+      for (int64_t i = 0; upcoming != 0 && i < block; i += kWord)
+        prefetch_lines(row + b * block + i, upcoming, kWord * sizeof(Bits));
       const V best = reader.best_keys(row + b * block, row + (b + 1) * block);
       hn::Store(best, D(), block_maxima + b * kLanes);
       hn::Store(hn::Max(best, hn::Load(D(), group_maxima + group)), D(), group_maxima + group);
@@ -263,6 +272,8 @@ class RowSelector {
     const auto reaches = [block_maxima](int64_t b, V threshold) HWY_ATTR {
       return !hn::AllTrue(D(), hn::Lt(hn::Load(D(), block_maxima + b * kLanes), threshold));
     };
+    int64_t starts[kMostWords];
+    int64_t words = 0;
     // A bit for each block, instead of a branch that could not be predicted.
     for (int64_t first = 0; first < blocks; first += 64) {
       const V threshold = hn::Set(D(), threshold_);
@@ -273,82 +284,126 @@ class RowSelector {
       for (; promising != 0; promising &= promising - 1) {
         const int64_t b = first + std::countr_zero(promising);
         if (!reaches(b, hn::Set(D(), threshold_))) continue;
-        collect(row, b * block, (b + 1) * block);
+        for (int64_t i = b * block; i < (b + 1) * block; i += kWord) starts[words++] = i;
+        if (words < kWordsAtOnce && !all_tie) continue;
+        collect_words(row, starts, std::exchange(words, 0));
         if (all_tie && count_ >= k_) {
           keep_first_ties();
           return blocks * block;
         }
       }
     }
+    collect_words(row, starts, words);
     return blocks * block;
   }
 
   // Appends the elements of [i, end) that reach the threshold to the candidates.
   HWY_INLINE void collect(const Bits* row, int64_t i, int64_t end) {
-    const Reader reader = reader_;
-    Key* keys = keys_;
+    // Only AVX-512 compresses a vector quickly.
+    while (HWY_TARGET > HWY_AVX3 && plan_.sparse && i + kWord <= end) {
+      int64_t starts[kWordsAtOnce];
+      int64_t words = 0;
+      for (; words < kWordsAtOnce && i + kWord <= end; i += kWord) starts[words++] = i;
+      collect_words(row, starts, words);
+    }
+    while (i < end) {
+      if (HWY_UNLIKELY(count_ >= plan_.crowded)) tighten();
+      reader_.compare_with(threshold_, [&](const auto& below, bool inverted) HWY_ATTR {
+        i = compress_until_crowded(row, i, end, below, inverted);
+      });
+    }
+  }
+
+  // The same for runs of kWord elements. All are compared first, as a CPU may hold a load back until it
+  // knows where earlier stores go.
+  HWY_NOINLINE HWY_FLATTEN void collect_words(const Bits* row, const int64_t* starts,
+                                              int64_t words) {
+    uint64_t reached[kMostWords];
+    const int64_t upcoming = plan_.block > 0 ? 0 : upcoming_;
+    reader_.compare_with(threshold_, [&](const auto& below, bool inverted) HWY_ATTR {
+      for (int64_t word = 0; word < words; ++word) {
+        const Bits* from = row + starts[word];
+        if (upcoming != 0) prefetch_lines(from, upcoming, kWord * sizeof(Bits));
+        uint64_t bits = 0;
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < kWord; i += kLanes)
+          bits |= hn::BitsFromMask(D(), below(Reader::load(from + i))) << i;
+        reached[word] = inverted ? ~bits : bits;
+      }
+    });
+    Key* elements = keys_;
+    Key* places = places_;
+    const int64_t crowded = plan_.crowded;
+    for (int64_t word = 0; word < words;) {
+      if (HWY_UNLIKELY(count_ >= crowded)) tighten();
+      int64_t count = count_;
+      for (; word < words && count < crowded; ++word)
+        count += append_few(row, starts[word], reached[word], elements + count, places + count);
+      count_ = count;
+    }
+  }
+
+  // Returns where it stopped.
+  template <class Below>
+  HWY_INLINE int64_t compress_until_crowded(const Bits* row, int64_t i, int64_t end,
+                                            const Below& below, bool inverted) {
+    Key* elements = keys_;
     Key* places = places_;
     const int64_t crowded = plan_.crowded;
     const int64_t upcoming = plan_.block > 0 ? 0 : upcoming_;
     int64_t count = count_;
-    V threshold = hn::Set(D(), threshold_);
-    const auto make_room = [&](int64_t coming) HWY_ATTR {
-      if (HWY_UNLIKELY(count >= crowded)) {
-        count = tighten(count);
-        threshold = hn::Set(D(), threshold_);
-      }
-      prefetch_lines(row + i, upcoming, coming * sizeof(Bits));
-    };
-    // Only AVX-512 compresses a vector quickly.
-    for (; HWY_TARGET > HWY_AVX3 && plan_.sparse && i + kWord <= end; i += kWord) {
-      make_room(kWord);
-      count += append_few(reader, row, i, threshold, keys + count, places + count);
-    }
+    const auto flips = hn::SetMask(D(), inverted);
     V place = hn::Iota(D(), static_cast<Key>(i));
-    const auto offer = [&](V key) HWY_ATTR {
-      count += append(key, place, hn::Ge(key, threshold), keys + count, places + count);
+    const auto offer = [&](V bits) HWY_ATTR {
+      count += append(bits, place, hn::Xor(below(bits), flips), elements + count, places + count);
       place = hn::Add(place, hn::Set(D(), kLanes));
     };
     for (; i + 4 * kLanes <= end; i += 4 * kLanes) {
-      make_room(4 * kLanes);
-      // Loads go first, as a CPU may hold a load back until it knows where earlier stores go.
-      const V four[] = {reader.keys(row + i), reader.keys(row + i + kLanes),
-                        reader.keys(row + i + 2 * kLanes), reader.keys(row + i + 3 * kLanes)};
+      if (count >= crowded) {
+        count_ = count;
+        return i;
+      }
+      prefetch_lines(row + i, upcoming, 4 * kLanes * sizeof(Bits));
+      // Loads go first here too.
+      const V four[] = {Reader::load(row + i), Reader::load(row + i + kLanes),
+                        Reader::load(row + i + 2 * kLanes), Reader::load(row + i + 3 * kLanes)};
 #pragma GCC unroll 4
-      for (const V key : four) offer(key);
+      for (const V bits : four) offer(bits);
     }
-    for (; i + kLanes <= end; i += kLanes) offer(reader.keys(row + i));
+    for (; i + kLanes <= end; i += kLanes) offer(Reader::load(row + i));
     if (i < end) {
-      const V key = reader.keys(row + i, end - i);
-      const auto keep = hn::And(hn::Ge(key, threshold), hn::FirstN(D(), end - i));
-      count += append(key, place, keep, keys + count, places + count);
+      const V bits = Reader::load(row + i, end - i);
+      const auto keep = hn::And(hn::Xor(below(bits), flips), hn::FirstN(D(), end - i));
+      count += append(bits, place, keep, elements + count, places + count);
     }
     count_ = count;
+    return end;
   }
 
-  // Finds those of kWord elements from `first` on as bits, and takes four at a time, there or not, so
-  // that the loop seldom repeats.
-  static HWY_INLINE int64_t append_few(const Reader& reader, const Bits* row, int64_t first,
-                                       V threshold, Key* keys, Key* places) {
-    HWY_ALIGN Key all[kWord + 1];
-    all[kWord] = 0;
-    uint64_t below = 0;
-#pragma GCC unroll 16
-    for (int64_t i = 0; i < kWord; i += kLanes) {
-      const V key = reader.keys(row + first + i);
-      hn::Store(key, D(), all + i);
-      below |= hn::BitsFromMask(D(), hn::Lt(key, threshold)) << i;
-    }
-    uint64_t bits = ~below;
+  // Takes those of the elements from `first` on that have a bit, four at a time, there or not, so that
+  // the loop seldom repeats.
+  static HWY_INLINE int64_t append_few(const Bits* row, int64_t first, uint64_t bits, Key* elements,
+                                       Key* places) {
+    const int64_t count = std::popcount(bits);
     do {
 #pragma GCC unroll 4
       for (int j = 0; j < 4; ++j, bits &= bits - 1) {
-        const int i = std::countr_zero(bits);
-        *keys++ = all[i];
-        *places++ = static_cast<Key>(first + i);
+        const int64_t place = first + std::countr_zero(bits) % kWord;
+        Bits element;
+        std::memcpy(&element, row + place, sizeof(Bits));
+        *elements++ = static_cast<Key>(element) << Reader::kShift;
+        *places++ = static_cast<Key>(place);
       }
     } while (bits != 0);
-    return std::popcount(~below);
+    return count;
+  }
+
+  // Candidates arrive as elements, and get their keys together.
+  HWY_INLINE void make_keys() {
+    const Reader reader = reader_;
+    for (Key *at = keys_ + keyed_, *end = keys_ + count_; at < end; at += kLanes)
+      hn::StoreU(reader.to_keys(hn::LoadU(D(), at)), D(), at);
+    keyed_ = count_;
   }
 
   static HWY_INLINE int64_t append(V key, V place, hn::Mask<D> keep, Key* keys, Key* places) {
@@ -357,9 +412,11 @@ class RowSelector {
     return static_cast<int64_t>(hn::CountTrue(D(), keep));
   }
 
-  // Drops candidates that cannot be among the best, and returns how many are left, still in order. Of
+  // Drops candidates that cannot be among the best, and leaves the others in order. Of
   // those that tie at the new threshold the first k suffice, so a later element has to exceed it.
-  HWY_NOINLINE int64_t tighten(int64_t count) {
+  HWY_NOINLINE void tighten() {
+    make_keys();
+    const int64_t count = count_;
     const Key bar = bisect_threshold(keys_, count, k_, Reader::kUnit);
     const V threshold = hn::Set(D(), bar);
     int64_t kept = 0;
@@ -373,7 +430,7 @@ class RowSelector {
       kept += append(key, hn::Load(D(), places_ + i), keep, keys_ + kept, places_ + kept);
     }
     threshold_ = std::max(threshold_, above(bar));
-    return kept;
+    count_ = keyed_ = kept;
   }
 
   const Reader reader_;
@@ -387,6 +444,7 @@ class RowSelector {
   Key* const block_maxima_;
   void* const packed_;
   int64_t count_ = 0;
+  int64_t keyed_ = 0;  // How many of them are keys yet.
   Key threshold_ = 0;
 };
 
