@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "kernels/cumsum/block-inl.h"
 
@@ -36,7 +37,11 @@ class Columns {
                          : p.reverse ? -y.row_pitch
                                      : y.row_pitch};
     const bool streams = kWrite && streams_at(p, y.data, y.row_pitch | width);
-    if (width >= (p.prefetches ? 4 : 16) * kLanes && rows > 2) {
+    // A few rows can be followed at once, unless they compete for the same cache sets.
+    const auto apart = [](int64_t bytes) { return (std::abs(bytes) + 32) % 1024 > 64; };
+    const bool spread = apart(x.row_pitch * sizeof(In)) && apart(y.row_pitch * sizeof(T));
+    const int64_t few = kLineVectors > 1 && spread && !streams ? 8 : 2;
+    if (width >= (p.prefetches ? 4 : 16) * kLanes && rows > few) {
       V ends = hn::Zero(D());
       for (int64_t i = 0; i < slabs; ++i) {
         const In* first = from.data + i * from.slab_pitch;
@@ -54,6 +59,7 @@ class Columns {
 
   // Row after row, as a copy would walk memory, with the sums in the first-level cache. Several rows
   // go together if they come from memory and a vector fills a cache line, to have more loads under way.
+  // Smaller vectors take two rows, to store their sums less often.
   template <bool kWrite>
   HWY_NOINLINE HWY_FLATTEN static V across(const Problem& p, const In* x, int64_t x_pitch, T* y,
                                            int64_t y_pitch, int64_t rows, int64_t width,
@@ -94,6 +100,10 @@ class Columns {
       y += kRows * y_pitch;
       lows = own_lows;
     };
+    const auto add_few = [&]<int kRows>(Batch<kRows> batch, int64_t& row) HWY_ATTR {
+      p.exclusive ? add_rows(batch, std::true_type()) : add_rows(batch, std::false_type());
+      row += kRows;
+    };
     for (int64_t row = 0; row < rows;) {
       if (row > 0 && row % kSettleEvery == 0) {
         for (int64_t i = 0; i < width; i += kLanes) {
@@ -111,9 +121,8 @@ class Columns {
         add_rows(Batch<kSettleEvery>(), p.exclusive);
         row += kSettleEvery;
       } else {
-        p.exclusive ? add_rows(Batch<1>(), std::true_type())
-                    : add_rows(Batch<1>(), std::false_type());
-        ++row;
+        kLineVectors > 1 && !streams && row + 2 <= rows ? add_few(Batch<2>(), row)
+                                                        : add_few(Batch<1>(), row);
       }
     }
     V ends = hn::Zero(d);
