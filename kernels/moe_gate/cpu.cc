@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <numeric>
 
 #include "kernels/common/convert.h"
 #include "kernels/common/select.h"
@@ -96,6 +97,15 @@ void keep_best_groups(const Gate& gate, const Selections& selections, const floa
   }
 }
 
+// Turns places among the packed groups into experts.
+void find_in_groups(const Gate& gate, int64_t tokens, const int64_t* groups, int64_t* experts) {
+  const int64_t size = gate.group_size();
+  for (int64_t token = 0; token < tokens; ++token, groups += gate.top_groups) {
+    for (const int64_t* end = experts + gate.k; experts < end; ++experts)
+      *experts = groups[*experts / size] * size + *experts % size;
+  }
+}
+
 void route_tile(const Gate& gate, int64_t first, int64_t tokens, const Tile& tile) {
   float* scores = gate.scores + first * gate.count;
   float* weights = gate.weights + first * gate.k;
@@ -114,19 +124,16 @@ void route_tile(const Gate& gate, int64_t first, int64_t tokens, const Tile& til
   select(selections.experts, gate.grouped() ? tile.biased : ranked, weights, experts,
          tile.selecting);
 
-  const int64_t size = gate.group_size();
-  for (int64_t token = 0; token < tokens; ++token, weights += gate.k, experts += gate.k) {
-    double total = 0;
-    for (int64_t j = 0; j < gate.k; ++j) {
-      if (gate.grouped()) {
-        experts[j] =
-            tile.places[token * gate.top_groups + experts[j] / size] * size + experts[j] % size;
-      }
-      weights[j] = scores[token * gate.count + experts[j]];
-      total += weights[j];
-    }
-    for (int64_t j = 0; j < gate.k; ++j)
-      weights[j] = gate.weighting(weights[j], static_cast<float>(total));
+  if (gate.grouped()) find_in_groups(gate, tokens, tile.places, experts);
+  const int64_t k = gate.k;
+  for (int64_t token = 0; ranked != scores && token < tokens; ++token) {
+    for (int64_t i = token * k; i < (token + 1) * k; ++i)
+      weights[i] = scores[token * gate.count + experts[i]];
+  }
+  const Weighting weighting = gate.weighting;
+  for (int64_t token = 0; token < tokens; ++token, weights += k) {
+    const auto total = static_cast<float>(std::accumulate(weights, weights + k, 0.0));
+    for (int64_t j = 0; j < k; ++j) weights[j] = weighting(weights[j], total);
   }
 }
 
