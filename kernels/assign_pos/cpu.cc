@@ -5,6 +5,7 @@
 #include "kernels/common/cursor_loop.h"
 #include "kernels/common/group_by_key.h"
 #include "kernels/common/index_check.h"
+#include "kernels/common/prefetch.h"
 #include "oploom/kernels/assign_pos.h"
 
 namespace oploom::kernels::assign_pos {
@@ -37,7 +38,7 @@ int64_t check(const Context& context, const Args& args, const KeyCounts& keys) {
 
 // Places ids [first, last) upwards from `cursors`, or last to first downwards, but for any whose
 // cursor has left [0, total). Returns false if an id is out of range.
-template <bool kUp, class I>
+template <bool kUp, bool kFetches, class I>
 bool place(const I* ids, int64_t first, int64_t last, uint64_t experts, int64_t* cursors,
            uint64_t total, int64_t* positions) {
   const auto position = [=](int64_t i) { return kUp ? first + i : last - 1 - i; };
@@ -55,6 +56,7 @@ bool place(const I* ids, int64_t first, int64_t last, uint64_t experts, int64_t*
       [=](int64_t i, uint64_t slot) {
         // Relaxed, since threads may meet here if the counts are wrong.
         if (slot < total) [[likely]] {
+          if (kFetches) prefetch_lines(positions + slot, kUp ? kCacheLine : -kCacheLine, 1);
           __atomic_store_n(positions + slot, position(i), __ATOMIC_RELAXED);
         }
       });
@@ -102,13 +104,18 @@ bool place_from_both_ends(const Context& context, IndexSpan ids, const int64_t* 
   const int64_t total = starts[experts];
   const int64_t middle = parts > 1 ? ids.size() / 2 : ids.size();
   bool placed[] = {true, true};
-  ids.visit([&](const auto* data) {
+  const auto run = [&]<bool kFetches>(const auto* data, std::bool_constant<kFetches>) {
     context.parallel_for(std::min(parts, 2), 1, [&](Range range) {
       placed[range.part] =
           range.part == 0
-              ? place<true>(data, 0, middle, experts, lows, total, positions)
-              : place<false>(data, middle, ids.size(), experts, highs, total, positions);
+              ? place<true, kFetches>(data, 0, middle, experts, lows, total, positions)
+              : place<false, kFetches>(data, middle, ids.size(), experts, highs, total, positions);
     });
+  };
+  // The hardware follows only so many runs, which matters once they are out of cache.
+  const bool fetches = experts > 16 && total >= 1 << 20;
+  ids.visit([&](const auto* data) {
+    fetches ? run(data, std::true_type()) : run(data, std::false_type());
   });
   return placed[0] && placed[1] && std::equal(lows, lows + experts, highs);
 }
