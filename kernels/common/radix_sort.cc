@@ -35,6 +35,8 @@ struct Passes {
     count = (bits + widest - 1) / widest;
     digit_bits = count > 0 ? (bits + count - 1) / count : 0;
   }
+
+  Digit digit(int shift, int pass) const { return {shift + pass * digit_bits, digit_bits}; }
 };
 
 void count_digits(const uint64_t* words, int64_t count, Digit digit, int64_t* counts) {
@@ -54,7 +56,7 @@ void place_words(const uint64_t* words, int64_t count, Digit digit, int64_t* cur
 void sort_alone(uint64_t* words, uint64_t* spare, int64_t count, int shift, Passes passes) {
   int64_t cursors[1 << kMaxDigitBits];
   for (int pass = 0; pass < passes.count; ++pass) {
-    const Digit digit(shift + pass * passes.digit_bits, passes.digit_bits);
+    const Digit digit = passes.digit(shift, pass);
     count_digits(words, count, digit, cursors);
     int64_t total = 0;
 #pragma GCC unroll 4
@@ -123,14 +125,23 @@ void radix_sort(const Context& context, uint64_t*& words, uint64_t*& spare, int6
   std::swap(words, spare);
   const Passes passes(count >> top_bits, bits - top_bits);
   if (passes.count == 0) return;
+  // A bucket that would keep one thread busy long after the others is shared by all.
+  const int64_t crowded = std::max(2 * kGrain, 3 * count / (2 * context.parts(count, kGrain)));
+  const auto for_each_bucket = [&](const auto& body) {
+    for (int64_t bucket = 0, first = 0; bucket < top.values(); first = ends[bucket++])
+      body(first, ends[bucket] - first);
+  };
   context.parallel_for(count, kGrain, [&](Range part) {
-    for (int64_t bucket = 0, first = 0; bucket < top.values(); first = ends[bucket++]) {
-      const int64_t size = ends[bucket] - first;
+    for_each_bucket([&](int64_t first, int64_t size) {
       const int64_t middle = first + size / 2;
-      if (size > 0 && part.begin <= middle && middle < part.end) {
+      if (size > 0 && size <= crowded && part.begin <= middle && middle < part.end)
         sort_alone(words + first, spare + first, size, shift, passes);
-      }
-    }
+    });
+  });
+  for_each_bucket([&](int64_t first, int64_t size) {
+    uint64_t* buffers[] = {words + first, spare + first};
+    for (int pass = 0; size > crowded && pass < passes.count; ++pass)
+      split_by(context, buffers[pass % 2], size, passes.digit(shift, pass), buffers[1 - pass % 2]);
   });
   if (passes.count % 2 == 1) std::swap(words, spare);
 }

@@ -213,6 +213,14 @@ TEST_F(TopK, FewLongLinesSharedAmongThreads) {
       {{{120'001}, 0, 50}, {{30'011}, 0, 30'011}, {{50'003, 2}, 0, 7}, {{9001, 17}, 0, 2}});
 }
 
+TEST_F(TopK, ALongSortOfKeysThatNearlyAllShareTheirTopBits) {
+  Rng rng(6);
+  const Tensor x = generate({40'000}, DType::kInt32, [&](int64_t i) {
+    return i % 100 == 0 ? 2e9 * rng.sign() * rng.unit() : 1e6 + 1e6 * rng.unit();
+  });
+  check_output("top_k", {{"x", x}, {"k", 40'000}}, {});
+}
+
 TEST_F(TopK, NaNsOfEitherSignRankFirstInOrder) {
   check_output("top_k", {{"x", tensor(std::vector<float>(128, kNaN))}, {"k", 8}},
                {{"indices", tensor<int64_t>({0, 1, 2, 3, 4, 5, 6, 7})}});
