@@ -30,10 +30,6 @@ constexpr int64_t kFewEntries = 8;
 
 constexpr int64_t kElementsPerThread = 32768;
 
-bool is_scalar(const AlongAxis& places) {
-  return std::ranges::all_of(places.value_strides, [](int64_t stride) { return stride == 0; });
-}
-
 class RowScatter {
  public:
   RowScatter(const Context& context, const Scatter& scatter)
@@ -285,42 +281,18 @@ class RowScatter {
   int64_t stride_ = 1;
 };
 
-// Rows that one thread would copy anyway are assigned in place one after another, with no grouping.
-bool assign_few_rows(const Context& context, const Scatter& scatter) {
-  const AlongAxis& places = scatter.places;
-  const int64_t item = size_of(scatter.y.dtype);
-  if (scatter.reduce != Reduce::kAssign || scatter.arr != scatter.y.data || is_scalar(places) ||
-      places.size() >= 4 * kElementsPerThread) {
-    return false;
-  }
-  const AlongAxis rows = whole_rows(places);
-  const int64_t* targets = cells_of(context, rows, scatter.indices);
-  const int64_t width = row_width(places);
-  Dims shape = rows.shape;
-  Dims strides = rows.value_strides;
-  coalesce(shape, {&strides});
-  for (int64_t first = 0, count = rows.size(); first < count; first += shape.back()) {
-    const int64_t start = offset_of(first, shape, strides);
-    for (int64_t i = 0; i < shape.back(); ++i) {
-      memcpy(element_at(scatter.y.data, targets[first + i] * width, item),
-             element_at(scatter.values.data, start + i * strides.back(), item), width * item);
-    }
-  }
-  return true;
-}
-
-bool has_rows(const Scatter& scatter) {
-  const AlongAxis& places = scatter.places;
-  return row_width(places) >= kNarrowestRow && places.size() >= kFewestPlaces &&
-         has_whole_rows(places, scatter.y.size()) && std::ranges::min(places.value_strides) >= 0 &&
-         (places.value_strides.back() == 1 || is_scalar(places));
-}
-
 }  // namespace
 
 bool put_rows(const Context& context, const Scatter& scatter) {
-  if (!has_rows(scatter) || puts_narrow_rows(scatter)) return false;
-  if (!assign_few_rows(context, scatter)) RowScatter(context, scatter).run();
+  const AlongAxis& places = scatter.places;
+  const bool has_rows = row_width(places) > 1 && places.size() >= kFewestPlaces &&
+                        has_whole_rows(places, scatter.y.size()) &&
+                        std::ranges::min(places.value_strides) >= 0 &&
+                        (places.value_strides.back() == 1 || is_scalar(places));
+  if (!has_rows) return false;
+  if (assign_rows(context, scatter)) return true;
+  if (row_width(places) < kNarrowestRow || puts_narrow_rows(scatter)) return false;
+  RowScatter(context, scatter).run();
   return true;
 }
 

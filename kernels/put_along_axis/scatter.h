@@ -1,6 +1,8 @@
 // The ways in which the CPU puts values.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/common/along_axis.h"
 #include "kernels/common/streaming.h"
 #include "kernels/put_along_axis/arithmetic.h"
@@ -48,6 +50,11 @@ struct Scatter {
 // With more cells than this for each place, they count as sparsely hit.
 inline constexpr int64_t kSparseCells = 8;
 
+// Whether one value goes to every place.
+inline bool is_scalar(const AlongAxis& places) {
+  return std::ranges::all_of(places.value_strides, [](int64_t stride) { return stride == 0; });
+}
+
 inline bool is_mean(const Scatter& scatter) { return scatter.reduce == Reduce::kMean; }
 
 // Whether the result cannot be its own accumulator.
@@ -78,6 +85,9 @@ bool put_rows(const Context& context, const Scatter& scatter);
 bool put_abreast(const Context& context, const Scatter& scatter);
 bool put_chunks(const Context& context, const Scatter& scatter);
 bool put_ordered(const Context& context, const Scatter& scatter);
+
+// Part of `put_rows`: the assignments that need no grouping.
+bool assign_rows(const Context& context, const Scatter& scatter);
 
 // One value at a time, which suits any call. It uses `put_bands` where that applies.
 void put_elements(const Context& context, const Scatter& scatter);

@@ -59,6 +59,9 @@ TEST_F(Indexing, PutsBatchesOfWideRows) { check_puts({2, 30, 1030}, 1, {2, 25, 1
 TEST_F(Indexing, PutsRowsThatGetFewValuesOrMany) {
   for (const int64_t count : {7, 200, 420}) check_puts({60, 133}, 0, {count, 1});
 }
+TEST_F(Indexing, PutsAboutOneRowOfValuesARow) {
+  for (const int64_t width : {5, 17, 70}) check_puts({2, 150, width}, 1, {2, 500 - 5 * width, 1});
+}
 TEST_F(Indexing, PutsFewVeryWideRows) { check_puts({4, 20001}, 0, {5, 1}); }
 TEST_F(Indexing, PutsManyRowsIntoFew) { check_puts({3, 40}, 0, {2000, 1}); }
 
@@ -319,6 +322,11 @@ TEST_F(Indexing, ReachesBeyond32BitOffsetsWithInt32Indices) {
         std::equal(expected.begin(), expected.end(), arr.data<uint8_t>() + (kRows - 1) * kWidth));
     EXPECT_EQ(take_along_axis(arr, last, 0).to_vector<uint8_t>(), expected);
   }
+}
+
+TEST_F(Indexing, PlacesIdsIntoManyUncachedRuns) {
+  const Tensor ids = whole_numbers({1'100'000}, 0, 33, DType::kInt32);
+  check_output("assign_pos", {{"ids", ids}, {"cum_count", cumsum(number_count(ids, 33))}}, {});
 }
 
 TEST_F(Indexing, PlacesIdsThatAreGroupedOrAlmostSo) {
