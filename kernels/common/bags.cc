@@ -93,11 +93,15 @@ Segments checked_bags(const Context& context, const BagArgs& args) {
 
 TableGradient bag_gradient(const Context& context, const Segments& bags, const BagShares& shares,
                            const View<const void>& y_grad) {
-  const Groups groups = group_by_key(context, {bags.rows, bags.entries()});
-  const int64_t* positions = groups.positions;
   const int64_t* bag_of = bag_of_each_id(context, bags);
-  const auto* term_bags =
-      tabulate<int64_t>(context, groups.entries(), [=](int64_t j) { return bag_of[positions[j]]; });
+  // Looking bags up by position misses the cache, so they are sorted along if nothing else is needed.
+  const bool by_position = shares.winners != nullptr || shares.per_id_weights != nullptr;
+  const Groups groups =
+      group_by_key(context, {bags.rows, bags.entries()}, -1, by_position ? nullptr : bag_of);
+  const int64_t* positions = groups.positions;
+  const auto bag_at = [=](int64_t j) { return bag_of[positions[j]]; };
+  const int64_t* term_bags =
+      by_position ? tabulate<int64_t>(context, groups.entries(), bag_at) : positions;
 
   SegmentReduction reduction;
   if (shares.winners != nullptr) {

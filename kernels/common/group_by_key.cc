@@ -24,10 +24,16 @@ class Grouper {
         words_(context.scratch<uint64_t>(size_)),
         spare_(context.scratch<uint64_t>(size_)) {}
 
-  Groups group(int rank_bits) {
+  Groups group(int rank_bits, const int64_t* labels) {
     const int shift = layout_.position_bits;
-    context_.parallel_for(size_, kGrain, [&](Range part) { layout_.pack(keys_, part, words_); });
-    if (shift + rank_bits > 64) return group_in_pieces(rank_bits);
+    const bool fits = shift + rank_bits <= 64;
+    context_.parallel_for(size_, kGrain, [&, labels, words = words_](Range part) {
+      layout_.pack(keys_, part, words);
+      if (labels == nullptr || !fits) return;
+#pragma GCC unroll 4
+      for (int64_t i = part.begin; i < part.end; ++i) words[i] += labels[i] - i;
+    });
+    if (!fits) return group_in_pieces(rank_bits, labels);
     if (rank_bits > 0 && !std::is_sorted(words_, words_ + size_)) {
       radix_sort(context_, words_, spare_, size_, shift, rank_bits);
     }
@@ -38,7 +44,7 @@ class Grouper {
  private:
   // Ranks too wide to fit beside a position are sorted a piece at a time. The words then take the
   // numbers of their groups, which do fit.
-  Groups group_in_pieces(int rank_bits) {
+  Groups group_in_pieces(int rank_bits, const int64_t* labels) {
     const int shift = layout_.position_bits;
     const int room = 64 - shift;
     const auto rank_at = [&](int64_t i) {
@@ -60,6 +66,7 @@ class Grouper {
     auto* keys = reinterpret_cast<int64_t*>(words_);
     for (int64_t g = 0; g < groups.count; ++g) keys[g] = keys_[groups.positions[groups.offsets[g]]];
     groups.keys = keys;
+    for (int64_t i = 0; labels != nullptr && i < kept; ++i) spare_[i] = labels[spare_[i]];
     return groups;
   }
 
@@ -96,7 +103,7 @@ class Grouper {
 
 }  // namespace
 
-Groups group_by_key(const Context& context, IndexSpan keys, int64_t skip) {
+Groups group_by_key(const Context& context, IndexSpan keys, int64_t skip, const int64_t* labels) {
   static constexpr int64_t kNoOffsets[] = {0};
   const IndexBounds bounds = index_bounds(context, keys);
   if (bounds.max < 0) return {0, kNoOffsets, kNoOffsets, kNoOffsets};
@@ -104,8 +111,10 @@ Groups group_by_key(const Context& context, IndexSpan keys, int64_t skip) {
   const int64_t lowest = std::max<int64_t>(bounds.min, 0);
   const auto highest_rank = static_cast<uint64_t>(bounds.max - lowest);
   const bool leaves_out = bounds.min < 0 || (bounds.min <= skip && skip <= bounds.max);
-  return Grouper(context, keys, {lowest, skip, highest_rank + 1, bits_for(keys.size())})
-      .group(bits_for(leaves_out ? highest_rank + 1 : highest_rank));
+  const int64_t last_label = labels != nullptr ? labels[keys.size() - 1] : 0;
+  return Grouper(context, keys,
+                 {lowest, skip, highest_rank + 1, bits_for(std::max(keys.size(), last_label))})
+      .group(bits_for(leaves_out ? highest_rank + 1 : highest_rank), labels);
 }
 
 }  // namespace oploom::kernels

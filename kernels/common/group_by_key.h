@@ -49,7 +49,9 @@ struct Groups {
 };
 
 // Groups the positions of all keys but negative ones and `skip`. Time and memory follow the number
-// of keys, however large they are. Scratch: 16 bytes a key and 16 a group.
-Groups group_by_key(const Context& context, IndexSpan keys, int64_t skip = -1);
+// of keys, however large they are. Scratch: 16 bytes a key and 16 a group. Given `labels`,
+// which start at 0 or more and never descend, the groups list those instead of their positions.
+Groups group_by_key(const Context& context, IndexSpan keys, int64_t skip = -1,
+                    const int64_t* labels = nullptr);
 
 }  // namespace oploom::kernels

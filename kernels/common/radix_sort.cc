@@ -78,6 +78,8 @@ void insertion_sort(uint64_t* words, int64_t count, int shift) {
 // The narrowest top digit that leaves the buckets the fewest passes.
 int top_bits_for(int64_t count, int bits) {
   const auto passes = [&](int top) { return Passes(count >> top, bits - top).count; };
+  // A little wider still, it is worth it to leave them none.
+  if (bits <= kMaxDigitBits + 2 && count >> bits >= 8) return bits;
   int best = std::min(bits, kMinTopBits);
   for (int top = best + 1; top <= std::min(bits, kMaxDigitBits); ++top) {
     if (passes(top) < passes(best)) best = top;

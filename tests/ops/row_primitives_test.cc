@@ -69,6 +69,27 @@ TEST(GroupByKey, IsStableForAnyRange) {
   }
 }
 
+// The labels repeat, and outgrow the number of keys.
+TEST(GroupByKey, ListsLabelsInPlaceOfPositions) {
+  for (const int64_t count : {1, 1000, 40'000}) {
+    for (const int64_t highest : Numbers{5, 4000, INT64_MAX}) {
+      const Numbers keys = draw_keys(count, highest);
+      Numbers labels(count);
+      for (int64_t i = 0; i < count; ++i) labels[i] = 100 + i / 3 * 50;
+      Numbers expected;
+      for (int64_t i = 0; i < count; ++i) {
+        if (keys[i] >= 0) expected.push_back(i);
+      }
+      std::ranges::stable_sort(expected, {}, [&](int64_t i) { return keys[i]; });
+      for (int64_t& position : expected) position = labels[position];
+      under_all_conditions([&](const Context& context) {
+        const Groups groups = group_by_key(context, {keys.data(), count}, -1, labels.data());
+        EXPECT_EQ(Numbers(groups.positions, groups.positions + groups.entries()), expected);
+      });
+    }
+  }
+}
+
 // Some of the keys that are left out would be in range by their low 32 bits, and some come in runs.
 TEST(KeyCounts, LeavesOutEveryKeyBeyondItsRange) {
   const Numbers offsets = {0, 0, 0, 256, int64_t{1} << 32, -(int64_t{1} << 32), INT64_MIN};
