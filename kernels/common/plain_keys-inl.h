@@ -16,7 +16,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
 
-template <class Lane, bool kHalves = false>
+// With kFloatBits, the lanes are integers that hold the bits of floats.
+template <class Lane, bool kFloatBits = false>
 class PlainKeys {
  public:
   using Key = Lane;
@@ -28,7 +29,11 @@ class PlainKeys {
       kFloats ? std::numeric_limits<Key>::infinity() : std::numeric_limits<Key>::max();
   static constexpr Key kLowest = kFloats ? -kHighest : std::numeric_limits<Key>::min();
 
-  HWY_INLINE PlainKeys(DType dtype, bool largest) : dtype_(dtype), nans_(hn::Zero(D())) {
+  HWY_INLINE PlainKeys(DType dtype, bool largest) : nans_(hn::Zero(D())) {
+    using Float = std::conditional_t<sizeof(Key) == 8, double,
+                                     std::conditional_t<sizeof(Key) == 4, float, BFloat16>>;
+    infinity_ =
+        static_cast<Bits>(dtype == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<Float>);
     const Bits sign = hwy::SignMask<Key>();
     const Bits reversed = kFloats ? sign : hwy::LimitsMax<Bits>();
     const Bits flip = (largest ? 0 : reversed) ^ (dtype == DType::kUInt8 ? sign : 0);
@@ -36,44 +41,68 @@ class PlainKeys {
   }
 
   HWY_INLINE V to_keys(V bits) const {
-    if constexpr (kHalves) bits = hn::IfNegativeThenNegOrUndefIfZero(bits, sizes(bits));
+    if constexpr (kFloatBits) bits = hn::IfNegativeThenNegOrUndefIfZero(bits, sizes(bits));
     return hn::Xor(bits, flip_);
   }
 
   // The elements that `keys` were made from, but for the signs of zeros.
   HWY_INLINE V to_bits(V keys) const {
     const V number = hn::Xor(keys, flip_);
-    if constexpr (kHalves) return hn::OrAnd(hn::Abs(number), number, hn::SignBit(D()));
+    if constexpr (kFloatBits) return hn::OrAnd(hn::Abs(number), number, hn::SignBit(D()));
     return number;
   }
 
   // Whether `to_bits` is exact.
   HWY_INLINE bool tell_bits(V keys) const {
-    return !(kFloats || kHalves) || hn::AllTrue(D(), hn::Ne(hn::Xor(keys, flip_), hn::Zero(D())));
+    return !(kFloats || kFloatBits) ||
+           hn::AllTrue(D(), hn::Ne(hn::Xor(keys, flip_), hn::Zero(D())));
   }
 
   HWY_INLINE void watch(V bits, V more_bits) {
-    if constexpr (kHalves) nans_ = hn::Max(nans_, hn::Max(sizes(bits), sizes(more_bits)));
+    if constexpr (kFloatBits) nans_ = hn::Max(nans_, hn::Max(sizes(bits), sizes(more_bits)));
     if constexpr (kFloats)
       nans_ = hn::Or(nans_, hn::VecFromMask(D(), hn::IsEitherNaN(bits, more_bits)));
   }
 
   HWY_INLINE bool saw_nan() const {
-    if constexpr (kHalves) {
-      const Key infinity =
-          dtype_ == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<BFloat16>;
-      return !hn::AllFalse(D(), hn::Gt(nans_, hn::Set(D(), infinity)));
+    if constexpr (kFloatBits) {
+      return !hn::AllFalse(D(), is_nan(nans_));
     } else {
       return kFloats && !hn::AllFalse(D(), hn::MaskFromVec(nans_));
     }
   }
 
- private:
-  static HWY_INLINE V sizes(V halves) { return hn::AndNot(hn::SignBit(D()), halves); }
+ protected:
+  HWY_INLINE auto is_nan(V bits) const {
+    return hn::Gt(sizes(bits), hn::Set(D(), static_cast<Key>(infinity_)));
+  }
 
-  DType dtype_;
+ private:
+  static HWY_INLINE V sizes(V bits) { return hn::AndNot(hn::SignBit(D()), bits); }
+
+  Bits infinity_;
   V flip_;
   V nans_;
+};
+
+// The same interface for floats that may be NaNs, at twice the cost.
+template <class Integer>
+class KeysWithNaNs : public PlainKeys<Integer, true> {
+ public:
+  using Base = PlainKeys<Integer, true>;
+  using typename Base::D;
+  using typename Base::V;
+
+  HWY_INLINE KeysWithNaNs(DType dtype, bool largest) : Base(dtype, largest) {}
+
+  HWY_INLINE V to_keys(V bits) const {
+    return Base::to_keys(hn::IfThenElse(this->is_nan(bits), hn::Set(D(), Base::kHighest), bits));
+  }
+  HWY_INLINE bool tell_bits(V keys) const {
+    return Base::tell_bits(keys) && hn::AllFalse(D(), this->is_nan(this->to_bits(keys)));
+  }
+  void watch(V /*bits*/, V /*more_bits*/) {}
+  bool saw_nan() const { return false; }
 };
 
 // Returns `count_done(std::type_identity<the keys of dtype>())`, or 0 if this thread cannot use them.

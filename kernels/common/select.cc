@@ -30,9 +30,10 @@ void select_lines(const Selection& selection, const void* input, void* values, i
       indices += done * rest.output.row;
       return rest.lines == 0;
     };
-    if (suits_leaders(rest, HWY_LANES(Bits)) && finishes(select_leaders(rest, from, to, indices)))
-      return;
+    const auto has_leaders = [&] { return suits_leaders(rest, HWY_LANES(Bits)); };
+    if (has_leaders() && finishes(select_leaders<false>(rest, from, to, indices))) return;
     if constexpr (sizeof(Bits) > 1) {
+      if (has_leaders() && finishes(select_leaders<true>(rest, from, to, indices))) return;
       if (RoundPlan::suits(rest, HWY_LANES(uint8_t)) &&
           finishes(select_by_rounds(rest, from, to, indices, scratch))) {
         return;

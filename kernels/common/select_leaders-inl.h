@@ -51,7 +51,6 @@ HWY_INLINE void load_columns(D d, const hn::TFromD<D>* rows, int64_t pitch,
   }
 }
 
-// Both ways return how many lines they have done, and stop short of any with a NaN.
 template <class Keys, int kBest>
 class LeaderSelector {
  public:
@@ -152,17 +151,20 @@ class LeaderSelector {
   // For lines that lie side by side, or are copied so that they do.
   HWY_NOINLINE HWY_FLATTEN int64_t select_abreast() const {
     constexpr int64_t kWidestStrip = 4096 / sizeof(Key) / kBest;
-    constexpr int64_t kTileWidth = 256 / sizeof(Key);
+    constexpr int64_t kTileItems = 8192 / sizeof(Key);
     const LeaderSelector own = *this;
     Keys keys(s_.dtype, s_.largest);
     const MatrixStrides in = s_.input;
     const int64_t length = s_.length;
     const bool staged = in.row != 1;
-    const int64_t strip = staged ? kTileWidth : kWidestStrip;
-    const int64_t pitch = staged ? kTileWidth : in.column;
-    const int64_t depth = LanePlan::rows_together(pitch);
+    const int64_t depth =
+        staged ? std::min(length, LanePlan::kStagedDepth) : LanePlan::rows_together(in.column);
+    const int64_t strip =
+        staged ? std::min(kTileItems / depth / kLanes * kLanes, kWidestStrip - kLanes)
+               : kWidestStrip;
+    const int64_t pitch = staged ? strip : in.column;
     const size_t count = std::min(s_.lines, kLanes);
-    HWY_ALIGN Key tile[kTileWidth * LanePlan::kStagedDepth];
+    HWY_ALIGN Key tile[kTileItems];
     Leaders so_far[kWidestStrip / kLanes];
     for (int64_t done = 0; done < s_.lines; done += strip) {
       // The last strip and the last vector may overlap those before.
@@ -262,14 +264,18 @@ class LeaderSelector {
 
   HWY_INLINE void look_up(const Place (&places)[kBest][kLanes], int64_t first,
                           int64_t count) const {
-    for (int64_t line = first; line < first + count; ++line) {
+    const MatrixStrides in = s_.input;
+    const MatrixStrides out = s_.output;
+    const Key* line = input_ + first * in.row;
+    Bits* values = values_ + first * out.row;
+    int64_t* indices = indices_ + first * out.row;
+    for (int64_t lane = 0; lane < count;
+         ++lane, line += in.row, values += out.row, indices += out.row) {
 #pragma GCC unroll 2
       for (int j = 0; j < kBest; ++j) {
-        const int64_t place = places[j][line - first];
-        const int64_t to = line * s_.output.row + j * s_.output.column;
-        indices_[to] = place;
-        std::memcpy(values_ + to, input_ + line * s_.input.row + place * s_.input.column,
-                    sizeof(Key));
+        const int64_t place = places[j][lane];
+        indices[j * out.column] = place;
+        std::memcpy(values + j * out.column, line + place * in.column, sizeof(Key));
       }
     }
   }
@@ -280,13 +286,18 @@ class LeaderSelector {
   int64_t* const indices_;
 };
 
-// Returns how many lines it has done.
-template <class Bits>
+// Returns how many lines it has done. Without kNaNs, it stops short of one with a NaN.
+template <bool kNaNs, class Bits>
 int64_t select_leaders(const Selection& s, const Bits* input, Bits* values, int64_t* indices) {
-  return with_plain_keys<Bits>(s.dtype, [&]<class Keys>(std::type_identity<Keys>) HWY_ATTR {
+  const auto run = [&]<class Keys>(std::type_identity<Keys>) HWY_ATTR {
     return s.k == 1 ? LeaderSelector<Keys, 1>(s, input, values, indices).select()
                     : LeaderSelector<Keys, 2>(s, input, values, indices).select();
-  });
+  };
+  if constexpr (kNaNs) {
+    return is_float(s.dtype) ? run(std::type_identity<KeysWithNaNs<hwy::MakeSigned<Bits>>>()) : 0;
+  } else {
+    return with_plain_keys<Bits>(s.dtype, run);
+  }
 }
 
 }  // namespace oploom::kernels::HWY_NAMESPACE

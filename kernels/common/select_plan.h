@@ -141,7 +141,9 @@ struct LanePlan {
   static bool suits_tags(const Selection& s, int64_t lanes) {
     const int64_t filled = std::min(s.lines, lanes);
     const int64_t size = size_of(s.dtype);
-    if (s.lines < 4 || (s.k < 3 && size > 1) || s.k > (filled >= 8 ? 64 : 4 * filled)) return false;
+    // The best one or two have a plan of their own, but for long columns of bytes.
+    if (s.k < 3 && (size > 1 || s.input.row != 1)) return false;
+    if (s.lines < 4 || s.k > (filled >= 8 ? 64 : 4 * filled)) return false;
     if (s.length < (size <= 2 ? 8 : size == 4 ? 20 : 12)) return false;
     // Lines that lie side by side need no transposing here.
     if (s.input.row == 1 && s.length <= 3000 * std::min<int64_t>(filled, 8) / (s.k + 16))
@@ -186,8 +188,10 @@ inline bool suits_leaders(const Selection& s, int64_t lanes) {
   if (s.k > 2 || s.lines < 4 || s.length >> (8 * std::min<int64_t>(size, 4) - 1) != 0) return false;
   if (s.input.row == 1) return true;
   if (s.lines < lanes) return s.length <= 8 * s.k * s.lines;
-  // The other plans have to copy strided lines first.
-  return s.length <= (s.input.column != 1 ? 256 : size == 8 ? 80 : 127);
+  if (s.input.column == 1) return s.length <= (size == 8 ? 80 : 127);
+  // The other plans have to copy these lines first. Any others, this has to transpose as well.
+  return s.length <=
+         (s.input.column == 2 || std::abs(s.input.row) < std::abs(s.input.column) ? 256 : 48);
 }
 
 // A round for each of the k, for a few out of lines that are neither short nor long. `bytes` is the

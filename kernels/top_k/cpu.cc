@@ -30,7 +30,8 @@ LineSets find_lines(const View<const void>& x, int axis, int64_t k, bool largest
   sets.shape[axis] = 1;
   coalesce(sets.shape, {&sets.input_strides, &sets.output_strides});
   // A set runs along the axis whose lines are closest together, if it has enough to be worth a call.
-  const int64_t enough = x.shape[axis] >= 1024 ? 2 : kLinesAtOnce / 2;
+  const bool few_suffice = k <= 2 && x.shape[axis] >= 32 && size_of(x.dtype) >= 4;
+  const int64_t enough = x.shape[axis] >= 1024 ? 2 : kLinesAtOnce / (few_suffice ? 4 : 2);
   const auto cost = [&](int i) {
     return std::pair(-std::min(sets.shape[i], enough), std::abs(sets.input_strides[i]));
   };

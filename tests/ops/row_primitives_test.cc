@@ -1,6 +1,7 @@
 // The shared CPU primitives, at the sizes and key ranges that the ops' drawn calls do not reach.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <vector>
