@@ -94,7 +94,7 @@ class KeyReader {
   }
 
   // Calls `use(below, inverted)`. An element's key reaches `threshold` where `below(element)` differs
-  // from `inverted`. Few thresholds call for making the keys.
+  // from `inverted`. `below` makes keys only for a threshold at an extreme.
   template <class Use>
   HWY_INLINE void compare_with(Key threshold, const Use& use) const {
     if (comparison_ != kAsKeys && threshold > hwy::LimitsMin<Key>() + kUnit &&

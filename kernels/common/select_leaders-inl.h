@@ -125,7 +125,7 @@ class LeaderSelector {
       Leaders leaders = Leaders::none();
       VI place = hn::Zero(DI());
       const auto offer_block = [&](int64_t start, const auto& wanted) HWY_ATTR {
-        prefetch_lines(rows + start * kLanes, ahead, 16 * kLanes);
+        prefetch_lines(rows, ahead + start * kLanes * sizeof(Key), 16 * kLanes);
         V columns[kSide];
         load_columns(D(), rows + start, pitch, columns);
 #pragma GCC unroll 16
