@@ -14,47 +14,33 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "oploom/runtime/transpose-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace oploom::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // Interleaving across 128-bit blocks is slow before AVX-512, so there each block has a square of its own.
 constexpr size_t kSquareBytes = HWY_MAX_BYTES < 64 ? 16 : 64;
 template <class D, class T = hn::TFromD<D>>
 using SquareTag = hn::CappedTag<T, std::min<size_t>(hn::MaxLanes(D()), kSquareBytes / sizeof(T))>;
 
-// Transposes the squares that fill a vector's width: each round of interleaving rotates an element's
-// (vector, lane) number by one bit.
+// Transposes the squares that fill a vector's width.
 template <class D, class Column, class Row>
-HWY_INLINE void transpose_squares(D d, const Column& column_at, const Row& row_at) {
+HWY_INLINE void copy_squares(D d, const Column& column_at, const Row& row_at) {
   const SquareTag<D> side;
   constexpr int kSide = hn::MaxLanes(side);
-  constexpr bool kPair = kSide < hn::MaxLanes(d);
   hn::Vec<D> square[kSide];
 #pragma GCC unroll 16
   for (int i = 0; i < kSide; ++i) {
-    if constexpr (kPair) {
+    if constexpr (kSide < hn::MaxLanes(d)) {
       square[i] =
           hn::Combine(d, hn::LoadU(side, column_at(i + kSide)), hn::LoadU(side, column_at(i)));
     } else {
       square[i] = hn::LoadU(d, column_at(i));
     }
   }
-#pragma GCC unroll 4
-  for (int round = 1; round < kSide; round *= 2) {
-    hn::Vec<D> next[kSide];
-#pragma GCC unroll 8
-    for (int i = 0; i < kSide / 2; ++i) {
-      const auto a = square[i];
-      const auto b = square[i + kSide / 2];
-      next[2 * i] = kPair ? hn::InterleaveLower(d, a, b) : hn::InterleaveWholeLower(d, a, b);
-      next[2 * i + 1] = kPair ? hn::InterleaveUpper(d, a, b) : hn::InterleaveWholeUpper(d, a, b);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kSide; ++i) square[i] = next[i];
-  }
+  transpose_squares(d, square);
 #pragma GCC unroll 16
   for (int i = 0; i < kSide; ++i) hn::StoreU(square[i], d, row_at(i));
 }
@@ -87,14 +73,14 @@ HWY_NOINLINE HWY_FLATTEN void transpose_diagonally(const T* from, int64_t from_p
   constexpr int kHeight = hn::MaxLanes(SquareTag<D>());
   const auto block = [&](const T* source, T* target) HWY_ATTR {
     if constexpr (kBlock == kHeight) {
-      transpose_squares(D(), lines_from(source, from_pitch, 0), lines_from(target, to_pitch, 0));
+      copy_squares(D(), lines_from(source, from_pitch, 0), lines_from(target, to_pitch, 0));
     } else {
       HWY_ALIGN T buffer[kBlock * kBlock];
       for (int column = 0; column < kBlock; column += kWidth) {
 #pragma GCC unroll 4
         for (int row = 0; row < kBlock; row += kHeight) {
-          transpose_squares(D(), lines_from(source + row, from_pitch, column),
-                            lines_from(buffer + column, kBlock, row));
+          copy_squares(D(), lines_from(source + row, from_pitch, column),
+                       lines_from(buffer + column, kBlock, row));
         }
       }
 #pragma GCC unroll 4
@@ -148,8 +134,8 @@ HWY_NOINLINE HWY_FLATTEN void transpose(const T* from, Lines from_columns, T* to
       return transpose_diagonally<kBlock, D>(from, from_columns, to, to_rows, rows, columns);
   }
   const auto square = [=](int64_t row, int64_t column) HWY_ATTR {
-    transpose_squares(D(), lines_from(from + row, from_columns, column),
-                      lines_from(to + column, to_rows, row));
+    copy_squares(D(), lines_from(from + row, from_columns, column),
+                 lines_from(to + column, to_rows, row));
   };
   const int64_t last_row = rows - kHeight;
   const int64_t last_column = columns - kWidth;

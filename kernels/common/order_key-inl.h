@@ -24,6 +24,14 @@ inline bool reads_subnormals() {
   return subnormal > 0;
 }
 
+// Those of `dtype`, if it is a float as large as Bits.
+template <class Bits>
+constexpr Bits infinity_bits(DType dtype) {
+  if constexpr (sizeof(Bits) == 2)
+    return dtype == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<BFloat16>;
+  return static_cast<Bits>(sizeof(Bits) == 8 ? kInfinityBits<double> : kInfinityBits<float>);
+}
+
 // Bits is the unsigned type of the dtype's size.
 template <class Bits>
 class KeyReader {
@@ -38,9 +46,7 @@ class KeyReader {
   static constexpr Key kUnit = Key{1} << kShift;
 
   KeyReader(DType dtype, bool largest) {
-    const Key infinity = visit_dtype(dtype, []<class T>(T) {
-      return static_cast<Key>(sizeof(T) == sizeof(Bits) ? kInfinityBits<T> : 0) << kShift;
-    });
+    const Key infinity = static_cast<Key>(infinity_bits<Bits>(dtype)) << kShift;
     const bool floats = is_float(dtype);
     comparison_ = dtype == DType::kUInt8 || (floats && !reads_subnormals()) ? kAsKeys
                   : dtype == DType::kFloat16                                ? kAsFloatsButNaNs

@@ -29,11 +29,8 @@ class PlainKeys {
       kFloats ? std::numeric_limits<Key>::infinity() : std::numeric_limits<Key>::max();
   static constexpr Key kLowest = kFloats ? -kHighest : std::numeric_limits<Key>::min();
 
-  HWY_INLINE PlainKeys(DType dtype, bool largest) : nans_(hn::Zero(D())) {
-    using Float = std::conditional_t<sizeof(Key) == 8, double,
-                                     std::conditional_t<sizeof(Key) == 4, float, BFloat16>>;
-    infinity_ =
-        static_cast<Bits>(dtype == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<Float>);
+  HWY_INLINE PlainKeys(DType dtype, bool largest)
+      : infinity_(infinity_bits<Bits>(dtype)), nans_(hn::Zero(D())) {
     const Bits sign = hwy::SignMask<Key>();
     const Bits reversed = kFloats ? sign : hwy::LimitsMax<Bits>();
     const Bits flip = (largest ? 0 : reversed) ^ (dtype == DType::kUInt8 ? sign : 0);

@@ -1,5 +1,6 @@
 #include "kernels/common/select.h"
 
+#include "kernels/common/select_leaders.h"
 #include "kernels/common/select_plan.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -8,7 +9,6 @@
 #include <hwy/highway.h>
 
 #include "kernels/common/select_lanes-inl.h"
-#include "kernels/common/select_leaders-inl.h"
 #include "kernels/common/select_rounds-inl.h"
 #include "kernels/common/select_row-inl.h"
 
@@ -30,10 +30,11 @@ void select_lines(const Selection& selection, const void* input, void* values, i
       indices += done * rest.output.row;
       return rest.lines == 0;
     };
-    const auto has_leaders = [&] { return suits_leaders(rest, HWY_LANES(Bits)); };
-    if (has_leaders() && finishes(select_leaders<false>(rest, from, to, indices))) return;
+    for (const bool expects_nans : {false, true}) {
+      if (!suits_leaders(rest, HWY_LANES(Bits))) break;
+      if (finishes(select_leaders(rest, expects_nans, from, to, indices))) return;
+    }
     if constexpr (sizeof(Bits) > 1) {
-      if (has_leaders() && finishes(select_leaders<true>(rest, from, to, indices))) return;
       if (RoundPlan::suits(rest, HWY_LANES(uint8_t)) &&
           finishes(select_by_rounds(rest, from, to, indices, scratch))) {
         return;

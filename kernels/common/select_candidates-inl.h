@@ -116,7 +116,7 @@ class Candidates {
   HWY_NOINLINE HWY_FLATTEN void collect_words(const Bits* row, const int64_t* starts,
                                               int64_t words) {
     uint64_t reached[kMostWords];
-    const int64_t upcoming = plan_.block > 0 ? 0 : plan_.prefetch_distance;
+    const int64_t upcoming = plan_.collecting_distance;
     reader_.compare_with(threshold_, [&](const auto& below, bool inverted) HWY_ATTR {
       for (int64_t word = 0; word < words; ++word) {
         const Bits* from = row + starts[word];
@@ -169,7 +169,7 @@ class Candidates {
     Key* elements = keys_;
     Key* places = places_;
     const int64_t crowded = plan_.crowded;
-    const int64_t upcoming = plan_.block > 0 ? 0 : plan_.prefetch_distance;
+    const int64_t upcoming = plan_.collecting_distance;
     int64_t count = count_;
     const auto flips = hn::SetMask(D(), inverted);
     V place = hn::Iota(D(), static_cast<Key>(i));

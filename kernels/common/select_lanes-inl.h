@@ -129,11 +129,9 @@ int64_t select_by_lanes(const Selection& s, const Bits* input, Bits* values, int
     const Bits* from = input + first * in.row;
     const int64_t lines = std::min(plan.strip, s.lines - first);
     if (in.row == 1) {
-      const int64_t ahead = LanePlan::rows_together(in.column);
-      const bool fetches =
-          lines * sizeof(Bits) <= 2048 && (s.length >= 4 * ahead || lines == in.column);
-      insert({from, in.column, lines, 0, s.length, fetches ? from + ahead * in.column : nullptr,
-              in.column});
+      const int64_t ahead = LanePlan::rows_together(in.column) * in.column;
+      const Bits* upcoming = LanePlan::fetches_ahead(s, lines) ? from + ahead : nullptr;
+      insert({from, in.column, lines, 0, s.length, upcoming, in.column});
     } else {
       const bool dense = in.column == 1 && in.row == s.length && first + lines < s.lines;
       for (int64_t i = 0; i < s.length; i += plan.depth) {

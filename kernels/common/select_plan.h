@@ -72,6 +72,7 @@ struct RowPlan {
     // Nothing is read while a row is ranked, so the next one is asked for during the scans.
     const bool prefetches = !stage_input && s.lines > 1 && s.length <= (block > 0 ? 4096 : 32768);
     prefetch_distance = prefetches ? s.input.row * size_of(s.dtype) : 0;
+    collecting_distance = block > 0 ? 0 : prefetch_distance;
     batch = interleaved ? std::min(s.lines, kLinesAtOnce) : 1;
     input_pitch = staging_pitch(s.length, size_of(s.dtype));
     output_pitch = staging_pitch(s.k, size_of(s.dtype));
@@ -86,8 +87,9 @@ struct RowPlan {
   int64_t block = 0;  // Elements that one vector of maxima stands for; 0 if none is skipped.
   int64_t crowded;    // How many candidates call for a higher threshold.
   bool stage_input, stage_output;
-  int64_t batch;              // Lines staged at once.
-  int64_t prefetch_distance;  // In bytes; 0 for none.
+  int64_t batch;                // Lines staged at once.
+  int64_t prefetch_distance;    // In bytes; 0 for none.
+  int64_t collecting_distance;  // The same, where no pass over blocks has asked already.
   int64_t input_pitch, output_pitch;
 
   ScratchLayout layout;
@@ -156,6 +158,12 @@ struct LanePlan {
     return pitch <= kMostStagedLines ? kStagedDepth : 8;
   }
 
+  // Whether a strip of `lines` such lines gains by asking for the next rows while it reads these.
+  static bool fetches_ahead(const Selection& s, int64_t lines) {
+    return lines * size_of(s.dtype) <= 2048 &&
+           (s.length >= 4 * rows_together(s.input.column) || lines == s.input.column);
+  }
+
   explicit LanePlan(const Selection& s) {
     const int64_t key = key_size(s.dtype);
     // Wide strips make long reads, while the best so far must stay in the first-level cache.
@@ -181,7 +189,7 @@ struct LanePlan {
   int64_t keys, places, tile, values, indices;
 };
 
-// Whether select_leaders-inl.h beats the plans here, with vectors of `lanes` elements. It needs no scratch.
+// Whether select_leaders.h beats the plans here, with vectors of `lanes` elements.
 inline bool suits_leaders(const Selection& s, int64_t lanes) {
   const int64_t size = size_of(s.dtype);
   // Places are kept in lanes as wide as the elements.

@@ -100,9 +100,9 @@ class Columns {
       y += kRows * y_pitch;
       lows = own_lows;
     };
-    const auto add_few = [&]<int kRows>(Batch<kRows> batch, int64_t& row) HWY_ATTR {
+    const auto add_few = [&]<int kRows>(Batch<kRows> batch) HWY_ATTR {
       p.exclusive ? add_rows(batch, std::true_type()) : add_rows(batch, std::false_type());
-      row += kRows;
+      return kRows;
     };
     for (int64_t row = 0; row < rows;) {
       if (row > 0 && row % kSettleEvery == 0) {
@@ -121,8 +121,8 @@ class Columns {
         add_rows(Batch<kSettleEvery>(), p.exclusive);
         row += kSettleEvery;
       } else {
-        kLineVectors > 1 && !streams && row + 2 <= rows ? add_few(Batch<2>(), row)
-                                                        : add_few(Batch<1>(), row);
+        const bool two = kLineVectors > 1 && !streams && row + 2 <= rows;
+        row += two ? add_few(Batch<2>()) : add_few(Batch<1>());
       }
     }
     V ends = hn::Zero(d);

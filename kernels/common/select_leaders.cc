@@ -1,55 +1,25 @@
-// The best one or two of many lines, a line a lane. They stay in registers from the first element to
-// the result, and rows are transposed on the way in.
-#if defined(OPLOOM_KERNELS_COMMON_SELECT_LEADERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef OPLOOM_KERNELS_COMMON_SELECT_LEADERS_INL_H_
-#undef OPLOOM_KERNELS_COMMON_SELECT_LEADERS_INL_H_
-#else
-#define OPLOOM_KERNELS_COMMON_SELECT_LEADERS_INL_H_
-#endif
-
-#include <hwy/highway.h>
+#include "kernels/common/select_leaders.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/common/plain_keys-inl.h"
 #include "kernels/common/prefetch.h"
-#include "kernels/common/rank_keys-inl.h"
 #include "kernels/common/select_plan.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/common/select_leaders.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/common/plain_keys-inl.h"
+#include "kernels/common/rank_keys-inl.h"
+#include "oploom/runtime/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::HWY_NAMESPACE {
+namespace {
 
-// Fills each 128-bit block from a row of its own. The rows are `pitch` apart.
-template <class D>
-HWY_INLINE hn::Vec<D> load_blocks(D d, const hn::TFromD<D>* from, int64_t pitch) {
-  if constexpr (d.MaxBlocks() == 1) {
-    return hn::LoadU(d, from);
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(d, load_blocks(half, from + half.MaxBlocks() * pitch, pitch),
-                       load_blocks(half, from, pitch));
-  }
-}
-
-// Lane i of `columns[j]` gets element j of row i.
-template <class D, int kSide>
-HWY_INLINE void load_columns(D d, const hn::TFromD<D>* rows, int64_t pitch,
-                             hn::Vec<D> (&columns)[kSide]) {
-#pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) columns[i] = load_blocks(d, rows + i * pitch, kSide * pitch);
-#pragma GCC unroll 4
-  for (int round = 1; round < kSide; round *= 2) {
-    hn::Vec<D> next[kSide];
-#pragma GCC unroll 8
-    for (int i = 0; i < kSide / 2; ++i) {
-      next[2 * i] = hn::InterleaveLower(d, columns[i], columns[i + kSide / 2]);
-      next[2 * i + 1] = hn::InterleaveUpper(d, columns[i], columns[i + kSide / 2]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kSide; ++i) columns[i] = next[i];
-  }
-}
+using oploom::HWY_NAMESPACE::load_columns;
 
 template <class Keys, int kBest>
 class LeaderSelector {
@@ -103,6 +73,23 @@ class LeaderSelector {
       places[0] = hn::IfThenElse(first, here, places[0]);
       keys[0] = hn::Max(keys[0], key);
       place = hn::Add(place, hn::Set(DI(), 1));
+    }
+
+    // Offers `left` rows that are `pitch` apart, the first of which is at place `begin`.
+    template <class Load>
+    HWY_INLINE void offer_rows(Keys& reader, const Key* row, int64_t pitch, int64_t begin,
+                               int64_t left, const Load& load) {
+      VI place = hn::Set(DI(), static_cast<Place>(begin));
+      for (; left >= 2; left -= 2, row += 2 * pitch) {
+        const V pair[] = {load(row), load(row + pitch)};
+        reader.watch(pair[0], pair[1]);
+        offer(reader.to_keys(pair[0]), place);
+        offer(reader.to_keys(pair[1]), place);
+      }
+      if (left == 0) return;
+      const V last = load(row);
+      reader.watch(last, last);
+      offer(reader.to_keys(last), place);
     }
   };
 
@@ -170,8 +157,7 @@ class LeaderSelector {
       // The last strip and the last vector may overlap those before.
       const int64_t first = std::min<int64_t>(done, s_.lines - count);
       const int64_t lines = std::min(strip, s_.lines - first);
-      const bool fetches =
-          !staged && lines * sizeof(Key) <= 2048 && (length >= 4 * depth || lines == pitch);
+      const bool fetches = !staged && LanePlan::fetches_ahead(s_, lines);
       const int64_t ahead = fetches ? depth * pitch * sizeof(Key) : 0;
       for (int64_t begin = 0; begin < length; begin += depth) {
         const int64_t rows = std::min(depth, length - begin);
@@ -181,26 +167,14 @@ class LeaderSelector {
           const int64_t line = std::min<int64_t>(vector * kLanes, lines - count);
           Leaders leaders = begin == 0 ? Leaders::none() : so_far[vector];
           const Key* row = (staged ? tile : from) + line;
-          VI place = hn::Set(DI(), static_cast<Place>(begin));
-          const auto offer_rows = [&](int64_t left, const auto& load) HWY_ATTR {
-            for (; left >= 2; left -= 2, row += 2 * pitch) {
-              const V pair[] = {load(row), load(row + pitch)};
-              keys.watch(pair[0], pair[1]);
-              leaders.offer(keys.to_keys(pair[0]), place);
-              leaders.offer(keys.to_keys(pair[1]), place);
-            }
-            if (left == 0) return;
-            const V last = load(row);
-            keys.watch(last, last);
-            leaders.offer(keys.to_keys(last), place);
-          };
           if (HWY_LIKELY(count == kLanes)) {
-            offer_rows(rows, [&](const Key* at) HWY_ATTR {
+            leaders.offer_rows(keys, row, pitch, begin, rows, [&](const Key* at) HWY_ATTR {
               prefetch_lines(at, ahead, 1);
               return hn::LoadU(D(), at);
             });
           } else {
-            offer_rows(rows, [&](const Key* at) HWY_ATTR { return hn::LoadN(D(), at, count); });
+            leaders.offer_rows(keys, row, pitch, begin, rows,
+                               [&](const Key* at) HWY_ATTR { return hn::LoadN(D(), at, count); });
           }
           if (begin + rows == length) {
             own.write(keys, leaders, first + line, count);
@@ -223,21 +197,18 @@ class LeaderSelector {
       whole = whole && keys.tell_bits(key);
       key = keys.to_bits(key);
     }
-    int64_t pitch = out.column;
+    const bool pairs = kBest == 2 && out.row == 2 && out.column == 1;
+    whole = whole && (pairs || out.row == 1);
+    const int64_t pitch = pairs ? kLanes : out.column;
     if constexpr (kBest == 2) {
       // The lowest key takes no place, so the first element may seem to have both.
       const VI second = hn::BitCast(DI(), leaders.places[1]);
       const auto both = hn::Eq(hn::BitCast(DI(), leaders.places[0]), second);
       leaders.places[1] = hn::BitCast(D(), count_where(second, both));
-      if (whole && out.row == 2 && out.column == 1) {
+      if (whole && pairs) {
         interleave(leaders.keys);
         interleave(leaders.places);
-        pitch = kLanes;
-      } else {
-        whole = whole && out.row == 1;
       }
-    } else {
-      whole = whole && out.row == 1;
     }
     HWY_ALIGN Place places[kBest][kLanes];
 #pragma GCC unroll 2
@@ -286,21 +257,36 @@ class LeaderSelector {
   int64_t* const indices_;
 };
 
-// Returns how many lines it has done. Without kNaNs, it stops short of one with a NaN.
-template <bool kNaNs, class Bits>
-int64_t select_leaders(const Selection& s, const Bits* input, Bits* values, int64_t* indices) {
-  const auto run = [&]<class Keys>(std::type_identity<Keys>) HWY_ATTR {
-    return s.k == 1 ? LeaderSelector<Keys, 1>(s, input, values, indices).select()
-                    : LeaderSelector<Keys, 2>(s, input, values, indices).select();
-  };
-  if constexpr (kNaNs) {
-    return is_float(s.dtype) ? run(std::type_identity<KeysWithNaNs<hwy::MakeSigned<Bits>>>()) : 0;
-  } else {
-    return with_plain_keys<Bits>(s.dtype, run);
-  }
+int64_t select_leaders_of_any(const Selection& s, bool expects_nans, const void* input, void* values,
+                              int64_t* indices) {
+  return visit_size(size_of(s.dtype), [&]<class Bits>(Bits) -> int64_t {
+    const auto* from = static_cast<const Bits*>(input);
+    auto* to = static_cast<Bits*>(values);
+    const auto run = [&]<class Keys>(std::type_identity<Keys>) HWY_ATTR {
+      return s.k == 1 ? LeaderSelector<Keys, 1>(s, from, to, indices).select()
+                      : LeaderSelector<Keys, 2>(s, from, to, indices).select();
+    };
+    if (!expects_nans) return with_plain_keys<Bits>(s.dtype, run);
+    if constexpr (sizeof(Bits) > 1) {
+      if (is_float(s.dtype)) return run(std::type_identity<KeysWithNaNs<hwy::MakeSigned<Bits>>>());
+    }
+    return 0;
+  });
 }
 
+}  // namespace
 }  // namespace oploom::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
+#if HWY_ONCE
+namespace oploom::kernels {
+
+HWY_EXPORT(select_leaders_of_any);
+
+int64_t select_leaders(const Selection& selection, bool expects_nans, const void* input,
+                       void* values, int64_t* indices) {
+  return HWY_DYNAMIC_DISPATCH(select_leaders_of_any)(selection, expects_nans, input, values, indices);
+}
+
+}  // namespace oploom::kernels
 #endif
