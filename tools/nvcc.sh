@@ -7,6 +7,11 @@ set -euo pipefail
 source=$1 object=$2 unused=$3 headers=$4
 shift 4
 
+# nvcc names its temporary files by its process id, which is the same in every sandbox.
+TMPDIR=$(mktemp -d)
+export TMPDIR
+trap 'rm -rf "$TMPDIR"' EXIT
+
 # With no CUDA_HOME the host's compiler does it all, for the emulator.
 ${CUDA_HOME:+"$CUDA_HOME/bin/nvcc" -ccbin} "$(uname -m)-conda-linux-gnu-g++" "$@" \
   -MD -MF "$object.d" -c "$source" -o "$object"
