@@ -22,7 +22,7 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {T: none}
-  scratch: 8 bytes for each 64 elements at most, and a copy of `x` if its kept axes are out of order or uneven.
+  scratch: 8 bytes for each 64 elements at most, and a copy of `x` or of the result if the kept axes are out of order or uneven.
 grad:
   # The count may be too large for a 16-bit float.
   x: >-

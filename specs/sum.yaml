@@ -21,7 +21,7 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {T: none}
-  scratch: 8 bytes for each 64 elements at most, and a copy of `x` if its kept axes are out of order or uneven.
+  scratch: 8 bytes for each 64 elements at most, and a copy of `x` or of the result if the kept axes are out of order or uneven.
 grad:
   x: >-
     broadcast_like(grad(y) if axis is None or keepdim or x.ndim == 0

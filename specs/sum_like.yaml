@@ -14,7 +14,7 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {T: none}
-  scratch: 8 bytes for each sum along the last run of summed axes, and a copy of `x` if its kept axes are out of order or uneven.
+  scratch: 8 bytes for each sum along the last run of summed axes, and a copy of `x` or of the result if the kept axes are out of order or uneven.
 grad:
   x: broadcast_like(grad(y), x)
 examples:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 namespace oploom::kernels {
 namespace {
@@ -16,27 +17,28 @@ constexpr int64_t kLeastPieceLength = 128;
 // rounding errors small.
 constexpr int64_t kPieceDoubles = 512;
 
-// An array's axes from the outermost in memory to the innermost, with neighbours merged.
+// An array's axes from the outermost in memory to the innermost, but for those of extent 1.
+Dims memory_order(const View<const void>& x) {
+  // A broadcast axis goes outermost.
+  const auto span = [&](int64_t axis) {
+    return static_cast<uint64_t>(std::abs(x.strides[axis])) - 1;
+  };
+  Dims order;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape[axis] == 1) continue;
+    order.push_back(axis);
+    for (int i = order.size() - 1; i > 0 && span(order[i - 1]) < span(axis); --i)
+      std::swap(order[i - 1], order[i]);
+  }
+  return order;
+}
+
+// The same, with neighbours merged.
 class Axes {
  public:
   Axes(const View<const void>& x, uint32_t summed) {
-    // A broadcast axis goes outermost.
-    const auto span = [&](int axis) {
-      return static_cast<uint64_t>(std::abs(x.strides[axis])) - 1;
-    };
-    int order[kMaxRank];
-    int count = 0;
-    for (int axis = 0; axis < x.rank(); ++axis) {
-      if (x.shape[axis] == 1) continue;
-      int place = count++;
-      for (; place > 0 && span(order[place - 1]) < span(axis); --place) {
-        order[place] = order[place - 1];
-      }
-      order[place] = axis;
-    }
-    int last_kept = -1;
-    for (int i = 0; i < count; ++i) {
-      const int axis = order[i];
+    int64_t last_kept = -1;
+    for (const int64_t axis : memory_order(x)) {
       const bool is_summed = (summed >> axis & 1U) != 0;
       if (!is_summed) {
         kept_in_order_ = kept_in_order_ && axis > last_kept;
@@ -44,6 +46,12 @@ class Axes {
       }
       append(x.shape[axis], x.strides[axis], is_summed);
     }
+  }
+
+  // Whether the result is better transposed than the input. A pass is slow over tiny matrices.
+  bool suit_transposing() const {
+    const auto [outer, length, inner] = split_at(shape, last_summed());
+    return !kept_in_order_ && (inner == 1 || length * inner >= 64);
   }
 
   // Whether a pass can read the array where it lies.
@@ -71,6 +79,29 @@ class Axes {
   bool kept_in_order_ = true;
 };
 
+// Sums in the order of memory, and then transposes the result, which is smaller than the input.
+void sum_transposed(const Context& context, const AxisSum& sum, SumBackend backend) {
+  const DType dtype = sum.y.dtype;
+  Dims result_shape = sum.x.shape;
+  for (int axis = 0; axis < result_shape.size(); ++axis) {
+    if ((sum.axes >> axis & 1U) != 0) result_shape[axis] = 1;
+  }
+  const Dims result_strides = contiguous_strides(result_shape);
+  AxisSum turned = {{sum.x.data, sum.x.dtype, {}, {}}, 0, {}, sum.average};
+  View<void> y = {sum.y.data, dtype, {}, {}};
+  for (const int64_t axis : memory_order(sum.x)) {
+    turned.axes |= (sum.axes >> axis & 1U) << turned.x.rank();
+    turned.x.shape.push_back(sum.x.shape[axis]);
+    turned.x.strides.push_back(sum.x.strides[axis]);
+    y.shape.push_back(result_shape[axis]);
+    y.strides.push_back(result_strides[axis]);
+  }
+  turned.y = {context.scratch<char>(y.size() * size_of(dtype)), dtype, y.shape,
+              contiguous_strides(y.shape)};
+  sum_in_passes(context, turned, backend);
+  context.copy(turned.y.as<const void>(), y);
+}
+
 }  // namespace
 
 void sum_in_passes(const Context& context, const AxisSum& sum, SumBackend backend) {
@@ -90,6 +121,8 @@ void sum_in_passes(const Context& context, const AxisSum& sum, SumBackend backen
   const int64_t piece_items = x.dtype == DType::kFloat64 ? kPieceDoubles : kPieceItems;
   for (uint32_t summed = sum.axes;;) {
     Axes axes(x, summed);
+    // Only a first pass can find that, and nothing is summed by then.
+    if (axes.suit_transposing()) return sum_transposed(context, sum, backend);
     if (!axes.fit_a_pass()) {
       x = context.contiguous(x);
       axes = Axes(x, summed);

@@ -136,6 +136,17 @@ TEST_F(Supporting, SumsWideAndTallArraysAlongEachAxis) {
   }
 }
 
+TEST_F(Supporting, SumsTransposedArraysAlongEachAxis) {
+  for (const Dims& shape : {Dims{2, 2, 1, 9000}, Dims{30, 7, 40, 5}}) {
+    const int64_t plane = shape[0] * shape[1];
+    const Tensor x = random_floats(shape).as_strided(shape, {1, shape[0], plane, plane * shape[2]});
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      check_output("sum", {{"x", x}, {"axis", axis}}, {}, 1);
+      check_output("mean", {{"x", x}, {"axis", axis}, {"keepdim", true}}, {}, 1);
+    }
+  }
+}
+
 TEST_F(Supporting, SumsUnevenlySpacedRowsWithAndWithoutGaps) {
   for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
     for (const Dims& shape : {Dims{3, 700, 70}, Dims{2, 4, 2500}, Dims{2, 3, 9001}}) {
