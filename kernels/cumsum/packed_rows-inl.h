@@ -58,7 +58,8 @@ class PackedRows {
       }
     }
     // With small vectors, settling and shuffles pay only in longer lines.
-    const int64_t long_size = p.inner > 1 || sizeof(V) == 64 ? kSettleEvery * packed_ : 128;
+    constexpr int64_t kLongLine = sizeof(Sum) == 8 ? 56 : 128;
+    const int64_t long_size = p.inner > 1 || sizeof(V) == 64 ? kSettleEvery * packed_ : kLongLine;
     if (base != nullptr || totals != nullptr || size >= long_size) {
       return scan_packed<true>(p, x, y, slabs, size, base, totals);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "kernels/common/convert.h"
@@ -13,6 +14,9 @@ namespace {
 
 // A call that touches this many bytes would push its own result out of the cache anyway.
 constexpr int64_t kBeyondCache = int64_t{48} << 20;
+
+// A block holds enough slabs of this many elements to use whole cache lines of interleaved ones.
+constexpr int64_t kSmallSlab = 256;
 
 // The stride of axes [first, last) taken as one, if they have one. A single element gets `usual`.
 std::optional<int64_t> merged_stride(const View<const void>& x, int first, int last,
@@ -35,7 +39,7 @@ bool adopt_strides(const View<const void>& x, int first, int last, Problem& p) {
   if (!column || !row || !slab) return false;
   const int64_t step = std::abs(p.inner > 1 ? *column : *row);
   const bool slabs_interleave = p.outer > 1 && *slab != 0 && std::abs(*slab) < step;
-  if (step > 4 && p.length * p.inner > 256 && slabs_interleave) return false;
+  if (step > 4 && p.length * p.inner > kSmallSlab && slabs_interleave) return false;
   p.slab_stride = *slab;
   p.row_stride = *row;
   p.column_stride = *column;
@@ -62,6 +66,25 @@ bool adopt_planes(const View<const void>& x, int axis, Problem& p, Planes& plane
   return true;
 }
 
+// For small slabs that lie side by side, as in a transposed array.
+void transpose_slabs(const Problem& p, const Box& box, const std::byte* from, std::byte* to) {
+  const int64_t item = size_of(p.x_dtype);
+  const int64_t slab = box.rows * box.width;
+  int64_t elements_at[kSmallSlab];
+  int64_t slabs_at[kSmallSlab];
+  for (int64_t row = 0, i = 0; row < box.rows; ++row) {
+    for (int64_t column = 0; column < box.width; ++column)
+      elements_at[i++] = row * p.row_stride + column * p.column_stride;
+  }
+  const int64_t count = ceil_div(box.slabs, ceil_div(box.slabs, kSmallSlab));
+  for (int64_t i = 0; i < count; ++i) slabs_at[i] = i * slab;
+  for (int64_t done = 0; done < box.slabs; done += count) {
+    const int64_t first = std::min(done, box.slabs - count);
+    transpose_lines(from + first * item, std::span(elements_at, slab), to + first * slab * item,
+                    std::span(slabs_at, count), item);
+  }
+}
+
 void gather(const Problem& p, const Box& box, const std::byte* from, std::byte* to) {
   const int64_t item = size_of(p.x_dtype);
   const int64_t slab = box.rows * box.width;
@@ -70,6 +93,16 @@ void gather(const Problem& p, const Box& box, const std::byte* from, std::byte* 
     if (p.slab_stride == slab * step)
       return copy_matrix(from, {0, step}, to, {box.size(), 1}, 1, box.size(), item);
     return copy_matrix(from, {p.slab_stride, step}, to, {slab, 1}, box.slabs, slab, item);
+  }
+  if (p.slab_stride == 1 && slab <= kSmallSlab && std::min(slab, box.slabs) >= kLeastTransposed)
+    return transpose_slabs(p, box, from, to);
+  // A call for each row of all the slabs, if that makes far fewer.
+  if (2 * box.rows < box.slabs) {
+    for (int64_t i = 0; i < box.rows; ++i) {
+      copy_matrix(from + i * p.row_stride * item, {p.slab_stride, p.column_stride},
+                  to + i * box.width * item, {slab, 1}, box.slabs, box.width, item);
+    }
+    return;
   }
   for (int64_t i = 0; i < box.slabs; ++i) {
     copy_matrix(from + i * p.slab_stride * item, {p.row_stride, p.column_stride},

@@ -86,6 +86,23 @@ TEST_F(Cumsum, TransposedLinesGiveTheBitsOfContiguousOnes) {
   }
 }
 
+TEST_F(Cumsum, ManySmallSlabsOfAnyStridesGiveTheBitsOfContiguousOnes) {
+  Rng rng(5);
+  for (const Dims& shape : {Dims{1031, 2, 2}, Dims{198, 7, 3}, Dims{35, 16, 16}, Dims{3, 3, 2}}) {
+    const int64_t slabs = shape[0];
+    const int64_t rows = shape[1];
+    for (const Dims& strides : {Dims{1, slabs, slabs * rows}, Dims{2, 2 * slabs, 2 * slabs * rows},
+                                Dims{rows * shape[2], 1, rows}}) {
+      for (const DType dtype : {DType::kFloat32, DType::kBFloat16, DType::kInt8}) {
+        const Tensor x = generate({2 * shape.product()}, dtype, [&](int64_t) {
+                           return 9 * rng.normal();
+                         }).as_strided(shape, strides);
+        expect_same_bits("y", cumsum(x, 1), cumsum(x.contiguous(), 1));
+      }
+    }
+  }
+}
+
 TEST_F(Cumsum, CastsBetweenAnyTwoDTypesFirst) {
   Rng rng(2);
   for (int from = 0; from < kNumDTypes; ++from) {
