@@ -14,7 +14,6 @@ import sysconfig
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,8 +24,9 @@ TESTS = BUNDLE / "bin" / "gpu_test"
 
 HUGE = "Gpu/Huge.*"
 ON_GPU = f"*Cuda:*Gpu*-{HUGE}"
-# A sanitizer slows a kernel a hundredfold, and would follow the death test into its child.
-SANITIZED = "*OnCuda:GpuPaths.*:GpuFault.*"
+# A sanitizer slows a kernel a hundredfold, and would follow the death test into its child. The
+# kernels behind gradients are ops too, with references of their own.
+SANITIZED = "*MatchesTheReferenceOnCuda:GpuPaths.*:GpuFault.*"
 
 # "passed", "failed", "skipped" and "timed out", and how many of each.
 Counts = Counter[str]
@@ -74,15 +74,9 @@ class Runner:
     def run_gtest(
         self, name: str, pattern: str, wrapper: Sequence[str] = (), **variables: str
     ) -> Counts:
+        """In one process: several would take turns on the GPU, and each wait would cost a turn."""
         command = [*wrapper, str(TESTS), f"--gtest_filter={pattern}", "--gtest_output=xml:"]
-        shards = min(len(os.sched_getaffinity(0)), 8)
-
-        def run_shard(shard: int) -> Counts:
-            share = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard)}
-            return self.run_tests(f"{name}-{shard}", command, **share, **variables)
-
-        with ThreadPoolExecutor(shards) as pool:
-            return sum(pool.map(run_shard, range(shards)), Counter())
+        return self.run_tests(name, command, **variables)
 
 
 def has_gpu(runner: Runner) -> bool:
@@ -95,12 +89,11 @@ def cpu_examples(runner: Runner, _gpu: bool) -> Counts:
 
 
 def gpu_tests(runner: Runner, _gpu: bool) -> Counts:
-    return runner.run_gtest("tests", ON_GPU, OMP_NUM_THREADS="2")
+    return runner.run_gtest("tests", ON_GPU)
 
 
 def huge_tests(runner: Runner, _gpu: bool) -> Counts:
-    """In one process, as together they would not fit in the GPU's memory."""
-    return runner.run_tests("huge", [TESTS, f"--gtest_filter={HUGE}", "--gtest_output=xml:"])
+    return runner.run_gtest("huge", HUGE)
 
 
 def sanitized(tool: str, runner: Runner, gpu: bool) -> Counts:

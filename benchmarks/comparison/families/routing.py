@@ -35,7 +35,7 @@ class NumberCount(Case):
 
 def _stable_order(ids: Array, high: int) -> Array:
     """NumPy sorts 8-bit and 16-bit keys by radix."""
-    return np.argsort(ids.astype(np.min_scalar_type(high - 1)), stable=True)
+    return np.argsort(ids.astype(np.min_scalar_type(high - 1)), kind="stable")
 
 
 @dataclass(frozen=True)

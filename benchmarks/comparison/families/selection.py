@@ -65,7 +65,7 @@ class Sort(Case):
         return torch.sort(x, dim=self.axis, stable=True)
 
     def numpy(self, np: Module, x: Tensor) -> Results:
-        order = np.argsort(x, self.axis, stable=True)
+        order = np.argsort(x, self.axis, kind="stable")
         return np.take_along_axis(x, order, self.axis), order
 
     def jax(self, jax: Module, x: Tensor) -> Results:
