@@ -257,8 +257,8 @@ class LeaderSelector {
   int64_t* const indices_;
 };
 
-int64_t select_leaders_of_any(const Selection& s, bool expects_nans, const void* input, void* values,
-                              int64_t* indices) {
+int64_t select_leaders_of_any(const Selection& s, bool expects_nans, const void* input,
+                              void* values, int64_t* indices) {
   return visit_size(size_of(s.dtype), [&]<class Bits>(Bits) -> int64_t {
     const auto* from = static_cast<const Bits*>(input);
     auto* to = static_cast<Bits*>(values);
@@ -285,7 +285,8 @@ HWY_EXPORT(select_leaders_of_any);
 
 int64_t select_leaders(const Selection& selection, bool expects_nans, const void* input,
                        void* values, int64_t* indices) {
-  return HWY_DYNAMIC_DISPATCH(select_leaders_of_any)(selection, expects_nans, input, values, indices);
+  return HWY_DYNAMIC_DISPATCH(select_leaders_of_any)(selection, expects_nans, input, values,
+                                                     indices);
 }
 
 }  // namespace oploom::kernels
