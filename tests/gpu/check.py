@@ -24,9 +24,8 @@ TESTS = BUNDLE / "bin" / "gpu_test"
 
 HUGE = "Gpu/Huge.*"
 ON_GPU = f"*Cuda:*Gpu*-{HUGE}"
-# A sanitizer slows a kernel a hundredfold, and would follow the death test into its child. The
-# kernels behind gradients are ops too, with references of their own.
-SANITIZED = "*MatchesTheReferenceOnCuda:GpuPaths.*:GpuFault.*"
+# A sanitizer slows a kernel a hundredfold, and would follow the death test into its child.
+SANITIZED = "*OnCuda:GpuPaths.*:GpuFault.*"
 
 # "passed", "failed", "skipped" and "timed out", and how many of each.
 Counts = Counter[str]
