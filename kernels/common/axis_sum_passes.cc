@@ -50,8 +50,9 @@ class Axes {
 
   // Whether the result is better transposed than the input. A pass is slow over tiny matrices.
   bool suit_transposing() const {
+    if (kept_in_order_) return false;
     const auto [outer, length, inner] = split_at(shape, last_summed());
-    return !kept_in_order_ && (inner == 1 || length * inner >= 64);
+    return inner == 1 || length * inner >= 64;
   }
 
   // Whether a pass can read the array where it lies.
