@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "oploom/runtime/memory.h"
 #include "python/bindings.h"
@@ -55,9 +56,14 @@ bool is_tensor(nb::handle object);
 // Whether `object` is an instance of `torch.<type>`.
 bool is_instance(nb::handle object, const char* type);
 
-// Whether a call on this tensor must go through PyTorch's dispatcher to be seen by its autograd or
-// by a subclass, such as the fake tensors of torch.compile.
-bool needs_dispatcher(nb::handle tensor);
+// A subclass, such as the fake tensors of torch.compile, sees only calls through the dispatcher.
+bool is_subclass(nb::handle tensor);
+
+// Whether PyTorch's autograd must follow a call on this tensor.
+bool is_tracked(nb::handle tensor);
+
+// Whether a dispatch mode or a torch.func transform is on, which must see every tracked call.
+bool is_intercepted();
 
 // Whether forward-mode autograd is on, under which any tensor may carry a tangent.
 bool is_forward_mode();
@@ -73,6 +79,7 @@ Tensor share(nb::handle tensor, std::string_view name, Loans& loans);
 nb::object wrap(const Tensor& tensor);
 
 // The same, but contiguous and sharing memory with nothing, as PyTorch expects of an op's result.
+// SelectedRows, whose rows must ascend, become a sparse tensor.
 nb::object wrap_exclusive(const Tensor& tensor);
 
 // Adopts `torch.get_num_threads()` if that has changed, so the count that was set last holds.
@@ -80,6 +87,11 @@ void follow_thread_count();
 
 // Tells torch's autograd that the elements have changed.
 void mark_changed(nb::handle tensor);
+
+// Puts a call that has run into PyTorch's graph, through `apply` of an autograd function. `given` has
+// the objects behind `args`, and `wanted` a bit for each that needs a gradient. Returns the results.
+nb::object join_graph(nb::handle apply, const OpDef& op, std::span<PyObject* const> given,
+                      std::span<Value> args, std::span<const Tensor> outputs, uint32_t wanted);
 
 // Makes this thread use torch's current stream and its allocator on a GPU.
 class GpuScope {

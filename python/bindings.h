@@ -66,6 +66,10 @@ nb::object wrap_value(const Value& value);
 // A NumPy array that shares a dense CPU tensor's memory.
 nb::object to_numpy(Tensor tensor, bool writable);
 
+inline bool passes_gradient(const Param& param) {
+  return param.type == ParamType::kTensor && !param.shape_only && !param.stops_gradient;
+}
+
 // Null unless `object` is an oploom tensor.
 const Tensor* held_tensor(nb::handle object);
 
@@ -79,6 +83,7 @@ void bind_tensor(nb::module_& module);
 void bind_op_def(nb::module_& module);
 void bind_op(nb::module_& module);
 void bind_checked_call(nb::module_& module);
+void bind_torch(nb::module_& module);
 void bind_nn(nb::module_& module);
 void bind_testing(nb::module_& module);
 void bind_static(nb::module_& module);

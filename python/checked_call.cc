@@ -4,7 +4,7 @@
 #include "oploom/runtime/dispatch.h"
 #include "oploom/runtime/gradient.h"
 #include "oploom/runtime/overlap.h"
-#include "python/arrays.h"
+#include "python/bindings.h"
 
 namespace oploom::python {
 namespace {
@@ -80,21 +80,7 @@ void bind_checked_call(nb::module_& module) {
     return wrap(Tensor::placeholder(to_dims(shape, "shape", /*allow_unknown=*/true),
                                     to_dtype(dtype), to_device(device)));
   });
-  module.def("load_torch", torch::load);
-  module.def("from_torch", [](nb::handle tensor) {
-    if (!torch::is_tensor(tensor)) throw_wrong_type("tensor", "a torch tensor", tensor);
-    Loans loans;
-    return wrap(torch::share(tensor, "tensor", loans));
-  });
   module.def("overlaps_itself", overlaps_itself);
-  module.def("to_torch", torch::wrap_exclusive);
-  module.def("is_torch_tracing", torch::is_tracing);
-  module.def("on_torch_device", [](nb::handle name, const nb::callable& function) {
-    std::optional<torch::GpuScope> gpu;
-    if (const Device device = to_device(name); !device.is_cpu()) gpu.emplace(device);
-    torch::follow_thread_count();
-    return function();
-  });
 }
 
 }  // namespace oploom::python

@@ -114,6 +114,7 @@ NB_MODULE(_core, module) {
   bind_op_def(module);
   bind_op(module);
   bind_checked_call(module);
+  bind_torch(module);
   bind_nn(module);
   bind_testing(module);
   bind_static(module);

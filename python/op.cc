@@ -36,6 +36,7 @@ struct Op {
   uint32_t written;           // A bit for each param that the call overwrites.
   PyTypeObject* result_type;  // A named tuple, if there are several outputs.
   PyObject* keywords[kSlots];
+  PyObject* torch_apply;  // What `torch::join_graph` needs, if this op has one.
 };
 
 // Room for any call's arguments, of which only those in use cost anything.
@@ -75,7 +76,8 @@ class Invocation {
  private:
   int slot_of(PyObject* keyword) const;
   void match_out(PyObject* out);
-  Tensor take(nb::handle array, Library library, std::string_view name, bool written);
+  Tensor take(nb::handle array, Library library, std::string_view name, int slot);
+  bool can_skip_dispatcher(nb::handle array, int slot, bool is_first);
   Value take_argument(int param);
   void check_gradients() const;
   bool is_large() const;
@@ -87,6 +89,8 @@ class Invocation {
   Form form_ = Form::kPlain;
   Library library_ = Library::kNone;
   bool for_torch_ = false;
+  bool has_foreign_ = false;    // Whether any array is not PyTorch's.
+  uint32_t torch_tracked_ = 0;  // A bit for each param that PyTorch's autograd must follow.
   Device torch_device_;
   std::optional<torch::GpuScope> gpu_;  // It lasts, since a result may need a copy.
   std::vector<nb::handle> written_torch_;
@@ -146,22 +150,38 @@ void Invocation::match_out(PyObject* out) {
   }
 }
 
-Tensor Invocation::take(nb::handle array, Library library, std::string_view name, bool written) {
+Tensor Invocation::take(nb::handle array, Library library, std::string_view name, int slot) {
   const bool is_first = library != library_;
   library_ = std::max(library_, library);
+  has_foreign_ = has_foreign_ || library != Library::kTorch;
   if (library == Library::kOploom) return *held_tensor(array);
   reject_in_program(array, name);
   if (library == Library::kNumPy) return numpy::share(array, name, loans_);
   if (library == Library::kOther) return dlpack::share(array, name);
-  if (!op_.is_torch_kernel && (torch::needs_dispatcher(array) ||
-                               (is_first && (torch::is_forward_mode() || torch::is_tracing())))) {
+  if (!op_.is_torch_kernel && !can_skip_dispatcher(array, slot, is_first)) {
     for_torch_ = true;
     return {};
   }
-  Tensor tensor = torch::share(array, name, loans_);
-  if (!tensor.device().is_cpu()) torch_device_ = tensor.device();
-  if (written) written_torch_.push_back(array);
-  return tensor;
+  try {
+    Tensor tensor = torch::share(array, name, loans_);
+    if (!tensor.device().is_cpu()) torch_device_ = tensor.device();
+    if (slot == kOutSlot || (op_.written >> slot & 1U) != 0) written_torch_.push_back(array);
+    return tensor;
+  } catch (const TypeError&) {
+    if (torch_tracked_ == 0) throw;
+    for_torch_ = true;  // A meta tensor has no memory, and yet a gradient.
+    return {};
+  }
+}
+
+bool Invocation::can_skip_dispatcher(nb::handle array, int slot, bool is_first) {
+  if (torch::is_subclass(array)) return false;
+  if (is_first && (torch::is_forward_mode() || torch::is_tracing())) return false;
+  if (!torch::is_tracked(array)) return true;
+  if (op_.torch_apply == nullptr || form_ != Form::kPlain) return false;
+  if (torch_tracked_ == 0 && torch::is_intercepted()) return false;
+  torch_tracked_ |= 1U << slot;
+  return true;
 }
 
 Value Invocation::take_argument(int param) {
@@ -179,7 +199,7 @@ Value Invocation::take_argument(int param) {
     library = Library::kNumPy;
   }
   if (library == Library::kNone) return to_value(spec, object);
-  return take(object, library, spec.name, (op_.written >> param & 1U) != 0);
+  return take(object, library, spec.name, param);
 }
 
 bool Invocation::convert() {
@@ -195,9 +215,10 @@ bool Invocation::convert() {
   for (size_t i = 0; form_ == Form::kOut && i < def_.outputs.size(); ++i) {
     const Library library = library_of(targets_[i]);
     if (library == Library::kNone) throw_wrong_type("out", "a tensor", targets_[i]);
-    outputs_[i] = take(targets_[i], library, "out", true);
+    outputs_[i] = take(targets_[i], library, "out", kOutSlot);
     if (library != Library::kOploom) foreign_targets_ |= 1U << i;
   }
+  if (torch_tracked_ != 0 && has_foreign_) for_torch_ = true;
   if (library_ == Library::kOploom) check_gradients();
   return !for_torch_;
 }
@@ -276,11 +297,20 @@ nb::object Invocation::result(size_t output) {
 
 nb::object Invocation::results() {
   const size_t count = def_.outputs.size();
-  if (count < 2) return count == 0 ? nb::none() : result(0);
+  uint32_t wanted = 0;
+  for (int i = 0; torch_tracked_ != 0 && i < params_; ++i) {
+    if (passes_gradient(def_.params[i])) wanted |= torch_tracked_ & 1U << i;
+  }
+  const nb::object joined = wanted == 0
+                                ? nb::object()
+                                : torch::join_graph(op_.torch_apply, def_, given_, args_.all(),
+                                                    {outputs_.data(), count}, wanted);
+  const auto item = [&](size_t i) { return joined ? nb::object(joined[i]) : result(i); };
+  if (count < 2) return count == 0 ? nb::none() : item(0);
   nb::object tuple =
       nb::steal(PyType_GenericAlloc(op_.result_type, static_cast<Py_ssize_t>(count)));
   if (!tuple.is_valid()) nb::raise_python_error();
-  for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, result(i).release().ptr());
+  for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, item(i).release().ptr());
   return tuple;
 }
 
@@ -316,6 +346,7 @@ PyObject* bind_as_method(PyObject* self, PyObject* instance, PyObject* /*type*/)
 nb::handle make_op_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Op, call), READONLY, nullptr},
+      {"_torch_apply", T_OBJECT, offsetof(Op, torch_apply), 0, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(Op, attributes), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Op, weak_references), READONLY, nullptr},
       {}};

@@ -43,11 +43,7 @@ void bind_op_def(nb::module_& module) {
       .def_ro("from_tensor", &Param::from_tensor)
       .def_ro("or_scalar", &Param::or_scalar)
       .def_ro("mutated", &Param::mutated)
-      .def_prop_ro("passes_gradient",
-                   [](const Param& param) {
-                     return param.type == ParamType::kTensor && !param.shape_only &&
-                            !param.stops_gradient;
-                   })
+      .def_prop_ro("passes_gradient", passes_gradient)
       .def_prop_ro(
           "required",
           [](const Param& param) { return !param.optional && param.default_value == nullptr; })

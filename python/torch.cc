@@ -25,6 +25,7 @@ struct Api {
   nb::handle dispatch_modes;  // Likewise, and the key of whether any is on.
   nb::handle any_mode_key;
   nb::handle is_jit_tracing;  // Null in a PyTorch with no torch.jit.trace.
+  nb::handle is_transforming;
   nb::handle get_num_threads;
   nb::handle increment_version;
   const DLPackExchangeAPI* exchange = nullptr;
@@ -60,6 +61,8 @@ void load() {
   if (nb::hasattr(module.attr("jit"), "trace")) {
     api.is_jit_tracing = nb::getattr(module.attr("_C"), "_is_tracing").release();
   }
+  api.is_transforming =
+      nb::getattr(module.attr("_C"), "_are_functorch_transforms_active").release();
   api.get_num_threads = nb::getattr(module, "get_num_threads").release();
   api.increment_version = nb::getattr(module.attr("_C"), "_increment_version").release();
   for (int i = 0; i < kNumDTypes; ++i) {
@@ -78,6 +81,10 @@ bool requires_grad(nb::handle tensor) {
       nb::steal(Py_TYPE(descriptor)->tp_descr_get(descriptor, tensor.ptr(), nullptr));
   if (!flag.is_valid()) nb::raise_python_error();
   return flag.is(Py_True);
+}
+
+bool is_any_mode_on() {
+  return PyDict_GetItemWithError(api.dispatch_modes.ptr(), api.any_mode_key.ptr()) == Py_True;
 }
 
 [[noreturn]] void throw_unshareable(std::string_view name) {
@@ -171,11 +178,15 @@ bool is_tensor(nb::handle object) {
   return true;
 }
 
-bool needs_dispatcher(nb::handle tensor) {
-  if (Py_TYPE(tensor.ptr()) != api.tensor_type && !tensor.type().is(api.parameter_type))
-    return true;
+bool is_subclass(nb::handle tensor) {
+  return Py_TYPE(tensor.ptr()) != api.tensor_type && !tensor.type().is(api.parameter_type);
+}
+
+bool is_tracked(nb::handle tensor) {
   return requires_grad(tensor) && is_grad_enabled() && api.is_grad_enabled().is(Py_True);
 }
+
+bool is_intercepted() { return is_any_mode_on() || api.is_transforming().is(Py_True); }
 
 bool is_forward_mode() {
   PyObject* level = PyDict_GetItemWithError(api.forward_ad.ptr(), api.level_key.ptr());
@@ -184,9 +195,7 @@ bool is_forward_mode() {
 
 bool is_tracing() {
   if (api.is_jit_tracing && api.is_jit_tracing().is(Py_True)) return true;
-  if (PyDict_GetItemWithError(api.dispatch_modes.ptr(), api.any_mode_key.ptr()) != Py_True) {
-    return false;
-  }
+  if (!is_any_mode_on()) return false;
   const nb::module_ proxies = nb::module_::import_("torch.fx.experimental.proxy_tensor");
   return !proxies.attr("get_proxy_mode")().is_none();
 }
@@ -218,6 +227,13 @@ nb::object wrap(const Tensor& tensor) {
 }
 
 nb::object wrap_exclusive(const Tensor& tensor) {
+  if (tensor.is_selected_rows()) {
+    const SelectedRows sparse(tensor);
+    return imported_module().attr("sparse_coo_tensor")(
+        wrap_exclusive(sparse.rows())[nb::none()], wrap_exclusive(sparse.value()),
+        python::wrap(tensor.shape()), nb::arg("is_coalesced") = true,
+        nb::arg("check_invariants") = false);
+  }
   const std::shared_ptr<Storage>& storage = tensor.impl().storage;
   const bool exclusive = tensor.is_only_handle() && storage.use_count() == 1 && !storage->shared();
   return torch::wrap(exclusive && tensor.is_contiguous() ? tensor : tensor.clone());

@@ -1,9 +1,13 @@
 """torch.ops.oploom, and ops on torch tensors under autograd and torch.compile."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.two_tensor import TwoTensor
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import oploom as ol
 from oploom import _core
@@ -85,11 +89,71 @@ def differentiable(name):
     return bool(tensors) and tensors[0].dtype == torch.float64 and not name.endswith("_like")
 
 
+def function_of(name):
+    """`ol.NAME`, with its arguments in the order of the schema."""
+    op = getattr(ol, name)
+    names = [param.name for param in op._definition.params]
+    return lambda *args: op(**dict(zip(names, args, strict=False)))
+
+
+@pytest.mark.parametrize("direct", [False, True])
 @pytest.mark.parametrize("name", [name for name in SAMPLES if differentiable(name)])
-def test_gradients_to_second_order(name):
-    op = getattr(torch.ops.oploom, name)
+def test_gradients_to_second_order(name, direct):
+    op = function_of(name) if direct else getattr(torch.ops.oploom, name)
     torch.autograd.gradcheck(op, SAMPLES[name]())
     torch.autograd.gradgradcheck(op, SAMPLES[name]())
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if differentiable(name)])
+def test_a_plain_call_takes_a_gradient_of_a_subclass(name):
+    args = SAMPLES[name]()
+    leaves = [x for x in args if isinstance(x, torch.Tensor) and x.requires_grad]
+    y = function_of(name)(*args)
+    y = y[0] if isinstance(y, tuple) else y
+    upstream = plain(*y.shape)
+    expected = torch.autograd.grad(y, leaves, upstream, retain_graph=True)
+    pairs = torch.autograd.grad(y, leaves, TwoTensor(upstream, upstream.clone()))
+    torch.testing.assert_close([pair.b for pair in pairs], list(expected))
+
+
+def test_a_dispatch_mode_sees_tracked_calls():
+    seen = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            seen.append(op)
+            return op(*args, **kwargs or {})
+
+    x = floats(3)
+    with Watch():
+        y = ol.cumsum(x)
+    assert seen == [torch.ops.oploom.cumsum.default]
+    assert torch.autograd.grad(y.sum(), x)[0].tolist() == [3, 2, 1]
+
+
+def test_a_transform_is_an_error():
+    with pytest.raises(RuntimeError, match="functorch"):
+        torch.func.grad(lambda x: ol.cumsum(x).sum())(torch.ones(3))
+
+
+def test_a_tracked_meta_tensor_gives_its_shape():
+    y = ol.top_k(torch.empty(3, 9, device="meta", requires_grad=True), 2).values
+    assert (y.is_meta, y.shape, y.requires_grad) == (True, (3, 2), True)
+
+
+def test_a_gradient_keeps_its_attrs_and_notices_changed_tensors():
+    x, k, factor = floats(4), torch.tensor([2]), plain(4)
+    best, product = ol.top_k(x, k).values, ol.mul(x, factor)
+    k += 1
+    factor += 1
+    assert torch.autograd.grad(best.sum(), x)[0].sum() == 2
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.sum().backward()
+
+
+def test_a_result_that_its_gradient_reads_is_freed_at_once():
+    result = weakref.ref(ol.softmax(floats(3, 4)))
+    assert result() is None
 
 
 def test_the_plain_function_is_differentiable():

@@ -1,48 +1,12 @@
-"""`ol.NAME(...)` on torch tensors that require grad or are being traced, by way of torch.ops."""
+"""`ol.NAME(...)` on torch tensors that PyTorch's dispatcher must see, by way of torch.ops."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from oploom import _core
-from oploom._tensor import tensor
-from oploom.torch import _gradients, _library, _shapes, _tensors
-
-
-def _is_array(value: Any) -> bool:
-    return hasattr(value, "__dlpack__")
-
-
-def _as_torch(param: _core.Param, value: Any) -> Any:
-    """An argument as the schema has it, except that a number may still stand for a tensor."""
-    if param.type == "tensor" and _is_array(value):
-        return value if isinstance(value, torch.Tensor) else _core.to_torch(tensor(value))
-    if param.from_tensor and _is_array(value) and value.reshape(-1).shape == (1,):
-        return value.item()
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _for_schema(
-    call: _core.CheckedCall, i: int, param: _core.Param, value: Any, device: Any
-) -> Any:
-    if value is None or isinstance(value, torch.Tensor):
-        return value
-    if param.type == "tensor":
-        return torch.full((), value, dtype=_tensors.TORCH_DTYPES[call.dtype_of(i)], device=device)
-    if param.type == "dtype":
-        return _tensors.TORCH_DTYPES[_core.to_dtype(value)]
-    if param.type == "ints":
-        return np.reshape(value, -1).tolist()
-    return value
-
-
-def _converted(op: _library.TorchOp, given: Sequence[Any]) -> list[Any]:
-    args = list(map(_as_torch, op.params, given))
-    checked = _shapes.Probe(op.definition, args).check()
-    device = next((x.device for x in args if isinstance(x, torch.Tensor)), None)
-    return [_for_schema(checked, i, op.params[i], x, device) for i, x in enumerate(args)]
+from oploom.torch import _gradients, _library, _schema, _tensors
 
 
 def _check_targets(name: str, targets: Sequence[Any], results: Sequence[torch.Tensor]) -> None:
@@ -80,8 +44,8 @@ def call(op: _core.Op, positional: Sequence[Any], keywords: dict[str, Any]) -> A
     params = definition.params if torch_op is None else torch_op.params
     given = [*positional, *(keywords.get(p.name, p.default) for p in params[len(positional) :])]
     if torch_op is None:
-        return _without_torch_op(op, list(map(_as_torch, params, given)))
-    args = given if torch_op.fits_schema(given) else _converted(torch_op, given)
+        return _without_torch_op(op, list(map(_schema.as_torch, params, given)))
+    args = torch_op.fitted(given)
     if torch_op.outputs == 0:
         if any(
             param.mutated and x is not y for param, x, y in zip(params, args, given, strict=True)

@@ -7,21 +7,11 @@ from typing import Any
 import torch
 
 from oploom import _core, _ops
-from oploom._autograd import enable_grad, no_grad
+from oploom._autograd import enable_grad
 from oploom.torch import _shapes, _tensors
 
 # From a list of oploom's tensors and other values to a list of tensors and Nones.
 Function = Callable[[list[Any]], list[Any]]
-
-
-def run(function: Function, values: Sequence[Any]) -> list[Any]:
-    """`function` on torch tensors, which neither autograd sees."""
-    device = next(x.device for x in values if isinstance(x, torch.Tensor))
-    shared = [_tensors.from_torch(x) for x in values]
-    return _core.on_torch_device(
-        device.type if device.index is None else device,
-        lambda: [_tensors.to_torch(result) for result in function(shared)],
-    )
 
 
 def _densified(tensors: list[Any]) -> list[Any]:
@@ -66,7 +56,7 @@ class Bridge(torch.autograd.Function):
         ctx.function = function
         ctx.others = [None if isinstance(x, torch.Tensor) else x for x in values]
         ctx.save_for_backward(*(x if isinstance(x, torch.Tensor) else None for x in values))
-        return tuple(run(function, values))
+        return tuple(_core.run_on_torch(function, values))
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
@@ -88,17 +78,16 @@ def _dense(grad: torch.Tensor | None) -> torch.Tensor | None:
 
 @dataclasses.dataclass
 class _Unsaved:
-    """What is kept of a tensor whose elements the gradient does not read."""
+    """A placeholder whose shape may hold symbols, for a tensor that the gradient does not read."""
 
     shape: torch.Size
     dtype: torch.dtype
     device: torch.device
 
-    def placeholder(self) -> _core.Tensor:
-        return _tensors.placeholder(self.shape, self.dtype, str(self.device))
 
-    def tensor(self) -> torch.Tensor:
-        return torch.zeros((), dtype=self.dtype, device=self.device).expand(self.shape)
+def _zeros_for(x: _Unsaved | _core.Tensor) -> torch.Tensor:
+    dtype = x.dtype if isinstance(x, _Unsaved) else _tensors.TORCH_DTYPES[x.dtype]
+    return torch.zeros((), dtype=dtype, device=x.device).expand(x.shape)
 
 
 class Gradient:
@@ -118,27 +107,24 @@ class Gradient:
 
     def dense_kernel(self, wanted: int, values: Sequence[Any]) -> list[torch.Tensor]:
         """The wanted gradients alone, all of them dense: what a compiled graph expects."""
-        grads = run(_densely(self.function(wanted)), values)
+        grads = _core.run_on_torch(_densely(self.function(wanted)), values)
         return [
             arg.new_zeros(arg.shape) if grad is None else grad
             for i, (arg, grad) in enumerate(zip(values, grads, strict=False))
             if wanted >> i & 1
         ]
 
-    def save(self, ctx: Any, args: Sequence[Any], outputs: Sequence[Any], wanted: int) -> None:
-        if _tensors.are_plain(args):
-            shared = [_tensors.from_torch(x) for x in args]
-            saved = _core.CheckedCall(self._definition, shared).saved(wanted)
-        else:
-            probe = _shapes.Probe(self._definition, args)
-            # What the gradient reads may hang on sizes, so with symbolic ones all is kept.
-            saved = -1 if probe.symbols else probe.check().saved(wanted)
-        ctx.wanted, ctx.others, tensors = wanted, [], []
+    def split(self, args: Sequence[Any], outputs: Sequence[Any], wanted: int) -> tuple[Any, Any]:
+        """The tensors to save and the other values, as `torch::join_graph` has them."""
+        probe = _shapes.Probe(self._definition, args)
+        # What the gradient reads may hang on sizes, so with symbolic ones all is kept.
+        saved = -1 if probe.symbols else probe.check().saved(wanted)
+        tensors, others = [], []
         for i, x in enumerate([*args, *outputs]):
             is_tensor = isinstance(x, torch.Tensor)
             tensors.append(x if is_tensor and saved >> i & 1 else None)
-            ctx.others.append(_Unsaved(x.shape, x.dtype, x.device) if is_tensor else x)
-        ctx.save_for_backward(*tensors)
+            others.append(_Unsaved(x.shape, x.dtype, x.device) if is_tensor else x)
+        return tensors, others
 
     def backward(self, ctx: Any, grads: Sequence[Any], traceable: Any) -> Sequence[Any]:
         if all(grad is None for grad in grads):
@@ -146,14 +132,18 @@ class Gradient:
         values = [x if t is None else t for x, t in zip(ctx.others, ctx.saved_tensors, strict=True)]
         values += map(_dense, grads)
         if not _tensors.are_plain(values):
-            values = [x.tensor() if isinstance(x, _Unsaved) else x for x in values]
+            values = [
+                _zeros_for(x) if isinstance(x, _Unsaved | _core.Tensor) else x for x in values
+            ]
             results = iter(traceable(ctx.wanted, values[self._params :], *values[: self._params]))
             return [next(results) if ctx.wanted >> i & 1 else None for i in range(self._params)]
 
-        values = [x.placeholder() if isinstance(x, _Unsaved) else x for x in values]
+        values = [
+            _tensors.placeholder(x.shape, x.dtype, str(x.device)) if type(x) is _Unsaved else x
+            for x in values
+        ]
         if not torch.is_grad_enabled():
-            with no_grad():
-                return run(self.function(ctx.wanted), values)
+            return _core.run_on_torch(self.function(ctx.wanted), values)
         if self._definition.is_transparent:
             wanted = [bool(ctx.wanted >> i & 1) for i in range(self._params)]
             function = _backward_of(as_function(self._function), wanted)

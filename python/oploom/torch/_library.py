@@ -7,21 +7,9 @@ import torch
 from torch.autograd import forward_ad
 
 from oploom import _core, _registry
-from oploom.torch import _gradients, _shapes
+from oploom.torch import _gradients, _schema, _shapes
 
 _LIBRARY = torch.library.Library("oploom", "FRAGMENT")  # type: ignore[no-untyped-call]
-
-_SCHEMA_TYPES = {
-    "tensor": "Tensor",
-    "int": "int",
-    "axis": "int",
-    "float": "float",
-    "bool": "bool",
-    "ints": "int[]",
-    "dtype": "ScalarType",
-    "device": "Device",
-    "enum": "str",
-}
 
 _PYTHON_TYPES = {
     "tensor": torch.Tensor,
@@ -33,27 +21,9 @@ _PYTHON_TYPES = {
     "enum": str,
 }
 
-# A schema cannot spell these defaults, so there None stands for them.
-_DEFAULT_IS_NONE = {"tensor", "ints", "dtype", "device"}
-
 
 def is_eligible(definition: _core.OpDef) -> bool:
     return not definition.is_view and not definition.needs_selected_rows
-
-
-def _schema_args(params: Sequence[_core.Param], with_defaults: bool) -> list[str]:
-    """Every argument may be positional, so only those at the end have defaults."""
-    last_required = max([i for i, param in enumerate(params) if param.required], default=-1)
-    mutates = any(param.mutated for param in params)
-    args = []
-    for i, param in enumerate(params):
-        # PyTorch 2.10 cannot trace a mutating op with an argument of this name.
-        name = "mode_" if mutates and param.name == "mode" else param.name
-        nullable = param.optional or (not param.required and param.type in _DEFAULT_IS_NONE)
-        kind = _SCHEMA_TYPES[param.type] + f"(a{i}!)" * param.mutated + "?" * nullable
-        default = None if param.type in _DEFAULT_IS_NONE else param.default
-        args.append(f"{kind} {name}" + f"={default!r}" * (with_defaults and i > last_required))
-    return args
 
 
 class TorchOp:
@@ -74,7 +44,7 @@ class TorchOp:
         if definition.in_place >= 0:
             self.in_place_kernel = _core.make_op(definition, True, tuple, is_torch_kernel=True)
 
-        args = _schema_args(self.params, with_defaults=True)
+        args = _schema.declarations(self.params, with_defaults=True)
         returns = ", ".join(["Tensor"] * self.outputs)
         self.op = self._define(definition.name, args, f"({returns})", self.kernel, self._fake)
         if self.outputs and any(param.type == "tensor" for param in self.params):
@@ -88,9 +58,10 @@ class TorchOp:
         torch.library.register_fake(f"oploom::{name}", fake, lib=_LIBRARY)
         return getattr(torch.ops.oploom, name).default
 
-    def fits_schema(self, args: Sequence[Any]) -> bool:
-        """Whether PyTorch takes these arguments as they are."""
-        return all(map(isinstance, args, self._python_types))
+    def fitted(self, args: Sequence[Any]) -> Sequence[Any]:
+        """`args` as PyTorch takes them."""
+        fits = all(map(isinstance, args, self._python_types))
+        return args if fits else _schema.converted(self.definition, args)
 
     def completed(self, args: Sequence[Any]) -> list[Any]:
         """`args` with the defaults that PyTorch leaves out or passes as None."""
@@ -117,30 +88,33 @@ class TorchOp:
         args = [
             "int _wanted",
             "Tensor?[] _results",
-            *_schema_args(self.params, with_defaults=False),
+            *_schema.declarations(self.params, with_defaults=False),
         ]
         backward_op = self._define(f"_{name}_backward", args, "Tensor[]", kernel, fake)
 
         def traceable(wanted: int, results: list[Any], *args: Any) -> Any:
-            given = [
-                None if param.type in _DEFAULT_IS_NONE and x is default else x
-                for x, param, default in zip(args, self.params, self._defaults, strict=True)
-            ]
-            return backward_op(wanted, results, *given)
+            return backward_op(wanted, results, *self.fitted(args))
 
-        def forward(ctx: Any, keys: Any, wanted: int, *args: Any) -> Any:
+        def run(keys: Any, wanted: int, args: Sequence[Any]) -> tuple[Any, ...]:
             results = self._below_autograd(keys, args)
+            outputs = results if self.outputs > 1 else (results,)
+            return outputs, *gradient.split(self.completed(args), outputs, wanted)
+
+        def forward(ctx: Any, call: Any, wanted: int, *args: Any) -> Any:
+            """`call` is the dispatch keys, or what `run` gives if the op has run already."""
+            outputs, tensors, ctx.others = call if type(call) is tuple else run(call, wanted, args)
+            ctx.wanted, ctx.given = wanted, len(args)
             ctx.set_materialize_grads(False)
-            ctx.given = len(args)
-            outputs = results if self.outputs > 1 else [results]
-            gradient.save(ctx, self.completed(args), outputs, wanted)
-            return results
+            ctx.save_for_backward(*tensors)
+            return outputs
 
         def backward(ctx: Any, *grads: Any) -> Any:
             return None, None, *gradient.backward(ctx, grads, traceable)[: ctx.given]
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         self._function: Any = type(f"oploom_{name}", (torch.autograd.Function,), methods)
+        # Function.apply would only add its checks for torch.func, which the op makes itself.
+        function._torch_apply = super(torch.autograd.Function, self._function).apply  # type: ignore[misc]
         _LIBRARY.impl(name, self._autograd, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
 
     def _below_autograd(self, keys: Any, args: Sequence[Any]) -> Any:
@@ -160,7 +134,8 @@ class TorchOp:
                     wanted |= 1 << i
         # There is no forward mode, and the function raises if an argument has a tangent.
         if wanted or (forward_ad._current_level >= 0 and self._tracked):
-            return self._function.apply(keys, wanted, *args)
+            outputs = self._function.apply(keys, wanted, *args)
+            return outputs if self.outputs > 1 else outputs[0]
         return self._below_autograd(keys, args)
 
 
