@@ -89,7 +89,6 @@ class Invocation {
   Form form_ = Form::kPlain;
   Library library_ = Library::kNone;
   bool for_torch_ = false;
-  bool has_foreign_ = false;    // Whether any array is not PyTorch's.
   uint32_t torch_tracked_ = 0;  // A bit for each param that PyTorch's autograd must follow.
   Device torch_device_;
   std::optional<torch::GpuScope> gpu_;  // It lasts, since a result may need a copy.
@@ -153,7 +152,6 @@ void Invocation::match_out(PyObject* out) {
 Tensor Invocation::take(nb::handle array, Library library, std::string_view name, int slot) {
   const bool is_first = library != library_;
   library_ = std::max(library_, library);
-  has_foreign_ = has_foreign_ || library != Library::kTorch;
   if (library == Library::kOploom) return *held_tensor(array);
   reject_in_program(array, name);
   if (library == Library::kNumPy) return numpy::share(array, name, loans_);
@@ -218,13 +216,12 @@ bool Invocation::convert() {
     outputs_[i] = take(targets_[i], library, "out", kOutSlot);
     if (library != Library::kOploom) foreign_targets_ |= 1U << i;
   }
-  if (torch_tracked_ != 0 && has_foreign_) for_torch_ = true;
   if (library_ == Library::kOploom) check_gradients();
   return !for_torch_;
 }
 
 void Invocation::check_gradients() const {
-  if (for_torch_) {
+  if (for_torch_ || torch_tracked_ != 0) {
     throw TypeError(
         "an ol.Tensor is mixed with a torch tensor that PyTorch tracks, whose gradient would be "
         "lost: detach it, or pass torch tensors only");

@@ -49,7 +49,11 @@ nb::object torch::join_graph(nb::handle apply, const OpDef& op, std::span<PyObje
   for (size_t i = 0; i < args.size(); ++i) {
     inputs.append(nb::handle((wanted >> i & 1U) != 0 ? given[i] : Py_None));
     if (args[i].is_tensor()) {
-      keep(args[i].tensor(), given[i], (saved.args >> i & 1U) != 0);
+      const Tensor& tensor = args[i].tensor();
+      const bool is_saved = (saved.args >> i & 1U) != 0;
+      // Autograd would not notice a write to another library's array.
+      const bool copies = is_saved && !is_tensor(given[i]);
+      keep(tensor, copies ? torch::wrap(tensor.clone()) : nb::borrow(given[i]), is_saved);
     } else {
       tensors.append(nb::none());
       others.append(wrap_value(args[i]));

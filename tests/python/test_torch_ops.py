@@ -151,6 +151,13 @@ def test_a_gradient_keeps_its_attrs_and_notices_changed_tensors():
         product.sum().backward()
 
 
+def test_a_gradient_keeps_its_own_copy_of_a_numpy_array():
+    x, indices = floats(3), np.array([0, 0])
+    taken = ol.take_along_axis(x, indices, 0)
+    indices += 1
+    assert torch.autograd.grad(taken.sum(), x)[0].tolist() == [2, 0, 0]
+
+
 def test_a_result_that_its_gradient_reads_is_freed_at_once():
     result = weakref.ref(ol.softmax(floats(3, 4)))
     assert result() is None

@@ -40,6 +40,8 @@ class TorchOp:
         ]
         self._tracked = [i for i, param in enumerate(self.params) if param.passes_gradient]
         self.result_type = _registry.result_type(definition.name, tuple(definition.outputs))
+        self._public = next(op for op in _registry.functions if op.__name__ == definition.name)
+        self.plain_function = _gradients.as_function(self._public)
         self.kernel = _core.make_op(definition, False, tuple, is_torch_kernel=True)
         if definition.in_place >= 0:
             self.in_place_kernel = _core.make_op(definition, True, tuple, is_torch_kernel=True)
@@ -76,8 +78,7 @@ class TorchOp:
 
     def _define_gradient(self) -> None:
         name = self.definition.name
-        function = next(op for op in _registry.functions if op.__name__ == name)
-        gradient = _gradients.Gradient(self.definition, function)
+        gradient = _gradients.Gradient(self.definition, self._public)
 
         def kernel(wanted: int, results: list[Any], *args: Any) -> list[torch.Tensor]:
             return gradient.dense_kernel(wanted, [*self.completed(args), *results])
@@ -114,7 +115,7 @@ class TorchOp:
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         self._function: Any = type(f"oploom_{name}", (torch.autograd.Function,), methods)
         # Function.apply would only add its checks for torch.func, which the op makes itself.
-        function._torch_apply = super(torch.autograd.Function, self._function).apply  # type: ignore[misc]
+        self._public._torch_apply = super(torch.autograd.Function, self._function).apply  # type: ignore[misc]
         _LIBRARY.impl(name, self._autograd, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
 
     def _below_autograd(self, keys: Any, args: Sequence[Any]) -> Any:
