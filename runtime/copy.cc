@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "oploom/runtime/axis_order.h"
 #include "oploom/runtime/context.h"
 #include "oploom/runtime/gpu.h"
 #include "oploom/runtime/matrix_copy.h"
@@ -38,14 +39,9 @@ struct Layouts {
 
 // Orders the axes as the destination does, and merges them.
 Layouts simplify(const View<const void>& from, const View<void>& to) {
-  Layouts layouts = {to.shape, from.strides, to.strides};
-  for (int sorted = 1; sorted < to.rank(); ++sorted) {
-    for (int i = sorted; i > 0 && std::abs(layouts.to[i - 1]) < std::abs(layouts.to[i]); --i) {
-      for (Dims* dims : {&layouts.shape, &layouts.from, &layouts.to}) {
-        std::swap((*dims)[i - 1], (*dims)[i]);
-      }
-    }
-  }
+  const Dims order = memory_order(to.shape, to.strides);
+  Layouts layouts = {reordered(to.shape, order), reordered(from.strides, order),
+                     reordered(to.strides, order)};
   coalesce(layouts.shape, {&layouts.from, &layouts.to});
   return layouts;
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "oploom/runtime/autograd.h"
+#include "oploom/runtime/axis_order.h"
 #include "oploom/runtime/gpu.h"
 #include "oploom/runtime/gradient.h"
 #include "oploom/runtime/node.h"
@@ -70,6 +71,22 @@ void check_writable(std::string_view name, const Tensor& target) {
   }
 }
 
+// Gives tensors of one shape their axes in the order of `target`'s memory, so that a transposed
+// one need not be copied.
+void follow_memory_of(const Tensor& target, std::span<Value> args) {
+  const auto differs = [&](const Value& arg) {
+    return arg.is_tensor() &&
+           (arg.tensor().is_selected_rows() || arg.tensor().shape() != target.shape());
+  };
+  if (std::ranges::any_of(args, differs) || target.is_contiguous()) return;
+  const Dims order = memory_order(target.shape(), target.strides());
+  const Dims shape = reordered(target.shape(), order);
+  for (Value& arg : args) {
+    if (arg.is_tensor())
+      arg = arg.tensor().as_strided(shape, reordered(arg.tensor().strides(), order));
+  }
+}
+
 // Runs an op with `mutated` inputs.
 void mutate(const Call& call, uint32_t tracked) {
   const std::span<const Param> params = call.op->params;
@@ -80,8 +97,9 @@ void mutate(const Call& call, uint32_t tracked) {
                          "gradient; call it under no_grad"));
     }
     if (!params[i].mutated || call.args[i].is_none()) continue;
+    check_writable(params[i].name, call.args[i].tensor());
+    if (call.op->elementwise && i == 0) follow_memory_of(Tensor(call.args[0].tensor()), call.args);
     targets[i] = call.args[i].tensor();
-    check_writable(params[i].name, targets[i]);
     for (size_t j = 0; j < params.size(); ++j) {
       if (j == i || !reads(call, j) || !may_overlap(targets[i], call.args[j].tensor())) continue;
       if (params[j].mutated) throw ValueError(concat(params[i].name, " overlaps ", params[j].name));

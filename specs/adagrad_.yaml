@@ -25,6 +25,7 @@ requires:
 kernel:
   backends: [reference, cpu, cuda]
   dispatch: {S: none}
+  elementwise: true
   scratch: None.
 examples:
   - call: {parameter: [1, 2], state: [0, 9], gradient: [2, -4], lr: 5, eps: 0}

@@ -15,6 +15,7 @@ requires:
   - lr >= 0
 kernel:
   backends: [reference, cpu, cuda]
+  elementwise: true
   scratch: None.
 examples:
   - call: {parameter: [1, 2], gradient: [2, -4], lr: 0.5}

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
-#include <utility>
+
+#include "oploom/runtime/axis_order.h"
 
 namespace oploom::kernels {
 namespace {
@@ -17,28 +17,12 @@ constexpr int64_t kLeastPieceLength = 128;
 // rounding errors small.
 constexpr int64_t kPieceDoubles = 512;
 
-// An array's axes from the outermost in memory to the innermost, but for those of extent 1.
-Dims memory_order(const View<const void>& x) {
-  // A broadcast axis goes outermost.
-  const auto span = [&](int64_t axis) {
-    return static_cast<uint64_t>(std::abs(x.strides[axis])) - 1;
-  };
-  Dims order;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.shape[axis] == 1) continue;
-    order.push_back(axis);
-    for (int i = order.size() - 1; i > 0 && span(order[i - 1]) < span(axis); --i)
-      std::swap(order[i - 1], order[i]);
-  }
-  return order;
-}
-
-// The same, with neighbours merged.
+// An array's axes in the order of memory, with neighbours merged.
 class Axes {
  public:
   Axes(const View<const void>& x, uint32_t summed) {
     int64_t last_kept = -1;
-    for (const int64_t axis : memory_order(x)) {
+    for (const int64_t axis : memory_order(x.shape, x.strides)) {
       const bool is_summed = (summed >> axis & 1U) != 0;
       if (!is_summed) {
         kept_in_order_ = kept_in_order_ && axis > last_kept;
@@ -87,16 +71,11 @@ void sum_transposed(const Context& context, const AxisSum& sum, SumBackend backe
   for (int axis = 0; axis < result_shape.size(); ++axis) {
     if ((sum.axes >> axis & 1U) != 0) result_shape[axis] = 1;
   }
-  const Dims result_strides = contiguous_strides(result_shape);
-  AxisSum turned = {{sum.x.data, sum.x.dtype, {}, {}}, 0, {}, sum.average};
-  View<void> y = {sum.y.data, dtype, {}, {}};
-  for (const int64_t axis : memory_order(sum.x)) {
-    turned.axes |= (sum.axes >> axis & 1U) << turned.x.rank();
-    turned.x.shape.push_back(sum.x.shape[axis]);
-    turned.x.strides.push_back(sum.x.strides[axis]);
-    y.shape.push_back(result_shape[axis]);
-    y.strides.push_back(result_strides[axis]);
-  }
+  const Dims order = memory_order(sum.x.shape, sum.x.strides);
+  const View<void> y = reordered(
+      View<void>{sum.y.data, dtype, result_shape, contiguous_strides(result_shape)}, order);
+  AxisSum turned = {reordered(sum.x, order), 0, {}, sum.average};
+  for (int i = 0; i < order.size(); ++i) turned.axes |= (sum.axes >> order[i] & 1U) << i;
   turned.y = {context.scratch<char>(y.size() * size_of(dtype)), dtype, y.shape,
               contiguous_strides(y.shape)};
   sum_in_passes(context, turned, backend);

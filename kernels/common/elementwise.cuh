@@ -6,6 +6,7 @@
 
 #include "kernels/common/packs.cuh"
 #include "kernels/common/wrapping.h"
+#include "oploom/runtime/axis_order.h"
 #include "oploom/runtime/cuda/launch.cuh"
 #include "oploom/runtime/cuda/offsets.cuh"
 
@@ -112,11 +113,13 @@ template <class Functor, class Out, class... In>
 void elementwise(const Context& context, Functor functor, const View<Out>& out,
                  const View<const In>&... inputs) {
   if (out.size() == 0) return;
-  const bool strided = !out.contiguous();
+  const Dims order = memory_order(out.shape, out.strides);
+  const View<Out> target = reordered(out, order);
+  const bool strided = !target.contiguous();
   const View<Out> packed = {strided ? context.scratch<Out>(out.size()) : out.data, out.dtype,
-                            out.shape, contiguous_strides(out.shape)};
-  map_stretched(context, functor, packed, inputs.broadcast_to(out.shape)...);
-  if (strided) context.copy(packed.template as<const void>(), out.template as<void>());
+                            target.shape, contiguous_strides(target.shape)};
+  map_stretched(context, functor, packed, reordered(inputs.broadcast_to(out.shape), order)...);
+  if (strided) context.copy(packed.template as<const void>(), target.template as<void>());
 }
 
 }  // namespace oploom::cu

@@ -5,6 +5,7 @@
 
 #include "kernels/common/streaming.h"
 #include "kernels/common/tile_source.h"
+#include "oploom/runtime/axis_order.h"
 
 namespace oploom::kernels {
 namespace {
@@ -12,6 +13,8 @@ namespace {
 using tiles::kBufferItems;
 using tiles::Reader;
 using tiles::Source;
+
+using Inputs = std::span<const View<const void>>;
 
 constexpr int64_t kLongRun = 512;
 
@@ -107,28 +110,27 @@ void walk_rows(std::span<const Source> sources, const Source& target, void* out,
 
 // Has `body` write `tile` in pieces that start on cache lines, so that the writer's loads need not
 // wait for stores that they straddle.
-void write_in_pieces(Tile tile, std::initializer_list<View<const void>> inputs, int64_t item_size,
-                     ResultWriter& writer, FunctionRef<void(const Tile&)> body) {
+void write_in_pieces(Tile tile, Inputs inputs, int64_t item_size, ResultWriter& writer,
+                     FunctionRef<void(const Tile&)> body) {
   const int64_t most = kStreamedPiece / item_size;
   for (const int64_t end = tile.first + tile.count; tile.first < end; tile.first += tile.count) {
     tile.count = std::min(most - (tile.first & (most - 1)), end - tile.first);
     tile.out = writer.next(tile.count * item_size);
     body(tile);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const int64_t bytes = (tile.count & tile.masks[i]) * size_of(inputs.begin()[i].dtype);
+      const int64_t bytes = (tile.count & tile.masks[i]) * size_of(inputs[i].dtype);
       tile.inputs[i] = static_cast<const char*>(tile.inputs[i]) + bytes;
     }
   }
 }
 
 // Spares a small call the planning, if each input is whole, one value or one of a few rows.
-bool visit_as_one_tile(const View<void>& out, int64_t size,
-                       std::initializer_list<View<const void>> inputs, Repeats repeats,
+bool visit_as_one_tile(const View<void>& out, int64_t size, Inputs inputs, Repeats repeats,
                        FunctionRef<void(const Tile&)> body) {
   constexpr int64_t kFewRows = 16;
   Tile tile = {0, size, out.data, {}};
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const View<const void>& x = inputs.begin()[i];
+    const View<const void>& x = inputs[i];
     const int64_t own = x.size();
     tile.inputs[i] = x.data;
     if (own == 1 && repeats == Repeats::kMasked) {
@@ -161,36 +163,9 @@ int64_t shortest_run(std::span<const Source> sources) {
   return std::ranges::min_element(sources, {}, &Source::run)->run();
 }
 
-// Writes rows of a strided `out` where they are if it can, and otherwise a copy.
-void tile_strided(const Context& context, const View<void>& out,
-                  std::initializer_list<View<const void>> inputs, Repeats repeats,
-                  FunctionRef<void(const Tile&)> body) {
-  constexpr int64_t kShortestRow = 6;
-  Source sources[kMaxTileInputs];
-  std::ranges::transform(inputs, sources, [&](auto& x) { return tiles::stretch(x, out.shape); });
-  const std::span<const Source> used(sources, inputs.size());
-  const Source target = tiles::stretch(out.as<const void>(), out.shape);
-  const int64_t run = std::min(shortest_run(used), target.run());
-  if (target.strides.back() == 1 && run >= kShortestRow &&
-      std::ranges::all_of(used, [&](auto& source) { return is_direct(source, repeats); })) {
-    return share_out(context, out.size(), {run, false}, [&](const Range& share) {
-      walk_rows(used, target, out.data, run, share, body);
-    });
-  }
-  const View<void> packed = {context.scratch<char>(out.size() * size_of(out.dtype)), out.dtype,
-                             out.shape, contiguous_strides(out.shape)};
-  for_each_tile(context, packed, inputs, repeats, body);
-  context.copy(packed.as<const void>(), out);
-}
-
-}  // namespace
-
-void for_each_tile(const Context& context, const View<void>& out,
-                   std::initializer_list<View<const void>> inputs, Repeats repeats,
-                   FunctionRef<void(const Tile&)> body) {
+void tile_contiguous(const Context& context, const View<void>& out, Inputs inputs, Repeats repeats,
+                     FunctionRef<void(const Tile&)> body) {
   const int64_t size = out.size();
-  if (size == 0) return;
-  if (!out.contiguous()) return tile_strided(context, out, inputs, repeats, body);
   const int64_t item_size = size_of(out.dtype);
   const int64_t blocks = ceil_div(size, kBlockItems);
   if (blocks <= kBlocksPerThread && visit_as_one_tile(out, size, inputs, repeats, body)) return;
@@ -233,6 +208,43 @@ void for_each_tile(const Context& context, const View<void>& out,
   write_shares(grid, [&](const Range& share, const auto& write) {
     walk(used, grid, share, repeats, write);
   });
+}
+
+// Writes rows of a strided `out` where they are if it can, and otherwise a copy.
+void tile_strided(const Context& context, const View<void>& out, Inputs inputs, Repeats repeats,
+                  FunctionRef<void(const Tile&)> body) {
+  constexpr int64_t kShortestRow = 6;
+  Source sources[kMaxTileInputs];
+  std::ranges::transform(inputs, sources, [&](auto& x) { return tiles::stretch(x, out.shape); });
+  const std::span<const Source> used(sources, inputs.size());
+  const Source target = tiles::stretch(out.as<const void>(), out.shape);
+  const int64_t run = std::min(shortest_run(used), target.run());
+  if (target.strides.back() == 1 && run >= kShortestRow &&
+      std::ranges::all_of(used, [&](auto& source) { return is_direct(source, repeats); })) {
+    return share_out(context, out.size(), {run, false}, [&](const Range& share) {
+      walk_rows(used, target, out.data, run, share, body);
+    });
+  }
+  const View<void> packed = {context.scratch<char>(out.size() * size_of(out.dtype)), out.dtype,
+                             out.shape, contiguous_strides(out.shape)};
+  tile_contiguous(context, packed, inputs, repeats, body);
+  context.copy(packed.as<const void>(), out);
+}
+
+}  // namespace
+
+void for_each_tile(const Context& context, const View<void>& out,
+                   std::initializer_list<View<const void>> inputs, Repeats repeats,
+                   FunctionRef<void(const Tile&)> body) {
+  if (out.size() == 0) return;
+  if (out.contiguous()) return tile_contiguous(context, out, inputs, repeats, body);
+  const Dims order = memory_order(out.shape, out.strides);
+  const View<void> target = reordered(out, order);
+  View<const void> turned[kMaxTileInputs];
+  std::ranges::transform(inputs, turned,
+                         [&](auto& x) { return reordered(x.broadcast_to(out.shape), order); });
+  const auto tile = target.contiguous() ? tile_contiguous : tile_strided;
+  tile(context, target, {turned, inputs.size()}, repeats, body);
 }
 
 }  // namespace oploom::kernels

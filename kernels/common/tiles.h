@@ -10,8 +10,8 @@ namespace oploom::kernels {
 
 inline constexpr int kMaxTileInputs = 4;
 
-// Some rows of `count` row-major positions from `first` on, where their results go, and each input's
-// elements there, side by side within a row.
+// Some rows of `count` positions from `first` on, in the order of the output's memory, where their
+// results go, and each input's elements there, side by side within a row.
 struct Tile {
   int64_t first;
   int64_t count;

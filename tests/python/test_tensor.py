@@ -117,6 +117,18 @@ def test_augmented_assignment_is_in_place():
     assert x is alias and x.requires_grad and x.tolist() == [3, 6]
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (2, 1, 0)])
+def test_updates_of_a_transposed_tensor_match_those_of_its_copy(order):
+    rng = np.random.default_rng(0)
+    arrays = [rng.random((5, 3, 70), "float32").transpose(order) for _ in range(3)]
+    copies = [array.copy() for array in arrays]
+    for parameter, state, gradient in (map(ol.from_dlpack, x) for x in (arrays, copies)):
+        parameter -= gradient[0]
+        ol.sgd_(parameter, gradient, 0.5)
+        ol.adagrad_(parameter, state, gradient, 0.5)
+    np.testing.assert_array_equal(arrays, copies)
+
+
 @pytest.mark.parametrize(
     "key",
     [
