@@ -1,5 +1,7 @@
 // The steps of PyTorch's autograd that run on every tracked call, and so must cost little.
+#include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "oploom/runtime/dispatch.h"
 #include "oploom/runtime/gradient.h"
@@ -8,27 +10,67 @@
 namespace oploom::python {
 namespace {
 
+// Shares torch's tensors, and while it lives uses PyTorch's threads, stream and allocator.
+class TorchScope {
+ public:
+  TorchScope() { torch::follow_thread_count(); }
+
+  Tensor share(nb::handle object) {
+    Tensor tensor = torch::share(object, "tensor", loans_);
+    if (!gpu_ && !tensor.device().is_cpu()) gpu_.emplace(tensor.device());
+    return tensor;
+  }
+
+ private:
+  Loans loans_;
+  std::optional<torch::GpuScope> gpu_;
+};
+
+nb::object to_torch(const Tensor& tensor) {
+  return tensor.defined() ? torch::wrap_exclusive(tensor) : nb::none();
+}
+
 // Calls `function` with a list in which torch's tensors are oploom's, and gives the list that it
 // returns as torch's. Neither autograd sees it.
 nb::list run_on_torch(const nb::callable& function, const nb::sequence& values) {
-  Loans loans;
-  std::optional<torch::GpuScope> gpu;
+  TorchScope scope;
   nb::list shared;
-  for (const nb::handle value : values) {
-    if (library_of(value) != Library::kTorch) {
-      shared.append(value);
-      continue;
-    }
-    Tensor tensor = torch::share(value, "tensor", loans);
-    if (!gpu && !tensor.device().is_cpu()) gpu.emplace(tensor.device());
-    shared.append(wrap(std::move(tensor)));
-  }
-  torch::follow_thread_count();
+  for (const nb::handle value : values)
+    shared.append(library_of(value) == Library::kTorch ? wrap(scope.share(value))
+                                                       : nb::borrow(value));
   nb::list results;
-  for (const nb::handle result : function(shared)) {
-    results.append(result.is_none() ? nb::none()
-                                    : torch::wrap_exclusive(own_tensor(result, "a result")));
+  for (const nb::handle result : function(shared))
+    results.append(result.is_none() ? nb::none() : to_torch(own_tensor(result, "a result")));
+  return results;
+}
+
+// The gradient of each argument, from what `join_graph` kept. None unless all the tensors are plain.
+nb::object plain_gradient(const OpDef& op, const nb::tuple& tensors, const nb::list& others,
+                          const nb::list& grads, uint32_t wanted) {
+  const auto is_plain = [](nb::handle x) { return x.is_none() || !torch::is_subclass(x); };
+  if (!std::all_of(tensors.begin(), tensors.end(), is_plain) ||
+      !std::all_of(grads.begin(), grads.end(), is_plain))
+    return nb::none();
+
+  TorchScope scope;
+  const size_t params = op.params.size();
+  std::vector<Value> args(params);
+  for (size_t i = 0; i < params; ++i)
+    args[i] = tensors[i].is_none() ? to_value(op.params[i], others[i]) : scope.share(tensors[i]);
+  std::vector<Tensor> outputs(grads.size());
+  std::vector<Tensor> output_grads(grads.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const nb::handle saved = tensors[params + i];
+    outputs[i] = saved.is_none() ? own_tensor(others[params + i], "an output") : scope.share(saved);
+    if (!grads[i].is_none()) output_grads[i] = scope.share(grads[i]);
   }
+  std::vector<Tensor> arg_grads(params);
+  {
+    const ReleasedGil unlocked;
+    compute_gradient(check_call(op, args), outputs, output_grads, wanted, arg_grads);
+  }
+  nb::list results;
+  for (const Tensor& grad : arg_grads) results.append(to_torch(grad));
   return results;
 }
 
@@ -78,6 +120,7 @@ void bind_torch(nb::module_& module) {
   module.def("to_torch", torch::wrap_exclusive);
   module.def("is_torch_tracing", torch::is_tracing);
   module.def("run_on_torch", run_on_torch);
+  module.def("plain_gradient", plain_gradient);
 }
 
 }  // namespace oploom::python

@@ -127,10 +127,15 @@ class Gradient:
         return tensors, others
 
     def backward(self, ctx: Any, grads: Sequence[Any], traceable: Any) -> Sequence[Any]:
-        if all(grad is None for grad in grads):
+        if set(map(type, grads)) == {type(None)}:
             return [None] * self._params
-        values = [x if t is None else t for x, t in zip(ctx.others, ctx.saved_tensors, strict=True)]
-        values += map(_dense, grads)
+        tensors, grads = ctx.saved_tensors, list(map(_dense, grads))
+        if ctx.ran_directly and not torch.is_grad_enabled():
+            quick = _core.plain_gradient(self._definition, tensors, ctx.others, grads, ctx.wanted)
+            if quick is not None:
+                return quick
+
+        values = [x if t is None else t for x, t in zip(ctx.others, tensors, strict=True)] + grads
         if not _tensors.are_plain(values):
             values = [
                 _zeros_for(x) if isinstance(x, _Unsaved | _core.Tensor) else x for x in values

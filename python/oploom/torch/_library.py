@@ -103,7 +103,8 @@ class TorchOp:
 
         def forward(ctx: Any, call: Any, wanted: int, *args: Any) -> Any:
             """`call` is the dispatch keys, or what `run` gives if the op has run already."""
-            outputs, tensors, ctx.others = call if type(call) is tuple else run(call, wanted, args)
+            ctx.ran_directly = type(call) is tuple
+            outputs, tensors, ctx.others = call if ctx.ran_directly else run(call, wanted, args)
             ctx.wanted, ctx.given = wanted, len(args)
             ctx.set_materialize_grads(False)
             ctx.save_for_backward(*tensors)
