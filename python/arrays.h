@@ -78,7 +78,10 @@ Tensor share(nb::handle tensor, std::string_view name, Loans& loans);
 // For results, whose memory no tensor of oploom's shares unless it is torch's already.
 nb::object wrap(const Tensor& tensor);
 
-// The same, but contiguous and sharing memory with nothing, as PyTorch expects of an op's result.
+// Whether nothing else refers to a dense tensor's memory.
+bool is_exclusive(const Tensor& tensor);
+
+// As `wrap`, but contiguous and exclusive, as PyTorch expects of an op's result.
 // SelectedRows, whose rows must ascend, become a sparse tensor.
 nb::object wrap_exclusive(const Tensor& tensor);
 

@@ -226,6 +226,11 @@ nb::object wrap(const Tensor& tensor) {
   return nb::steal(static_cast<PyObject*>(result));
 }
 
+bool is_exclusive(const Tensor& tensor) {
+  const std::shared_ptr<Storage>& storage = tensor.impl().storage;
+  return tensor.is_only_handle() && storage.use_count() == 1 && !storage->shared();
+}
+
 nb::object wrap_exclusive(const Tensor& tensor) {
   if (tensor.is_selected_rows()) {
     const SelectedRows sparse(tensor);
@@ -234,9 +239,7 @@ nb::object wrap_exclusive(const Tensor& tensor) {
         python::wrap(tensor.shape()), nb::arg("is_coalesced") = true,
         nb::arg("check_invariants") = false);
   }
-  const std::shared_ptr<Storage>& storage = tensor.impl().storage;
-  const bool exclusive = tensor.is_only_handle() && storage.use_count() == 1 && !storage->shared();
-  return torch::wrap(exclusive && tensor.is_contiguous() ? tensor : tensor.clone());
+  return torch::wrap(is_exclusive(tensor) && tensor.is_contiguous() ? tensor : tensor.clone());
 }
 
 void follow_thread_count() {

@@ -26,8 +26,23 @@ class TorchScope {
   std::optional<torch::GpuScope> gpu_;
 };
 
-nb::object to_torch(const Tensor& tensor) {
-  return tensor.defined() ? torch::wrap_exclusive(tensor) : nb::none();
+// As with PyTorch's own ops, a gradient may be stretched, or be a view of an output's gradient. Those
+// are `upstream`, and `objects` as torch's tensors.
+nb::object gradient_to_torch(const Tensor& grad, std::span<const Tensor> upstream,
+                             const nb::list& objects) {
+  if (!grad.defined()) return nb::none();
+  if (grad.is_selected_rows()) return torch::wrap_exclusive(grad);
+  if (torch::is_exclusive(grad)) return torch::wrap(grad);
+  // Read-only elements may be a copy, whose strides are not those of torch's.
+  const bool can_view =
+      !grad.is_read_only() && std::ranges::all_of(grad.strides(), [](int64_t s) { return s >= 0; });
+  for (size_t i = 0; can_view && i < upstream.size(); ++i) {
+    if (grad.is(upstream[i])) return objects[i];
+    if (upstream[i].defined() && grad.impl().storage == upstream[i].impl().storage &&
+        grad.impl().data == upstream[i].impl().data)
+      return objects[i].attr("as_strided")(wrap(grad.shape()), wrap(grad.strides()));
+  }
+  return torch::wrap(grad.clone());
 }
 
 // Calls `function` with a list in which torch's tensors are oploom's, and gives the list that it
@@ -40,7 +55,8 @@ nb::list run_on_torch(const nb::callable& function, const nb::sequence& values) 
                                                        : nb::borrow(value));
   nb::list results;
   for (const nb::handle result : function(shared))
-    results.append(result.is_none() ? nb::none() : to_torch(own_tensor(result, "a result")));
+    results.append(result.is_none() ? nb::none()
+                                    : torch::wrap_exclusive(own_tensor(result, "a result")));
   return results;
 }
 
@@ -70,7 +86,7 @@ nb::object plain_gradient(const OpDef& op, const nb::tuple& tensors, const nb::l
     compute_gradient(check_call(op, args), outputs, output_grads, wanted, arg_grads);
   }
   nb::list results;
-  for (const Tensor& grad : arg_grads) results.append(to_torch(grad));
+  for (const Tensor& grad : arg_grads) results.append(gradient_to_torch(grad, output_grads, grads));
   return results;
 }
 

@@ -14,6 +14,8 @@ outputs:
   values: {dtype: T, shape: x.shape}
   indices: {dtype: int64, shape: x.shape}
 composite: top_k(x, x.shape[axis], axis, largest=descending)
+grad:
+  x: put_along_axis(broadcast_like(zeros([], T, x.device), x), indices, grad(values), axis)
 examples:
   - call: {x: [7, 1, 7, 3]}
     gives: {values: [1, 3, 7, 7], indices: [1, 3, 0, 2]}

@@ -15,7 +15,7 @@ kernel:
   scratch: At most a copy of each input that is transposed, and of a strided `out`.
 grad:
   x: grad(z)
-  y: mul(sum_like(grad(z), y), -1)
+  y: mul(sum_like(grad(z), y) if y.ndim < z.ndim else grad(z), -1)
 examples:
   - call: {x: [[1, 2], [3, 4]], y: [1, 2]}
     gives: {z: [[0, 0], [2, 2]]}

@@ -202,6 +202,16 @@ def test_gradients_do_not_share_memory():
     assert upstream.tolist() == [1, 1, 1]
 
 
+@pytest.mark.parametrize("name", ["sum", "mean"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_stretched_gradient_accumulates(name, axis):
+    ours, theirs, upstream = floats(3, 3), floats(3, 3), plain(7)[1::2]
+    for _ in range(2):
+        getattr(ol, name)(ours, axis).backward(upstream)
+        getattr(torch, name)(theirs, axis).backward(plain(7)[1::2])
+    torch.testing.assert_close([ours.grad, upstream], [theirs.grad, plain(7)[1::2]])
+
+
 def test_only_what_the_gradient_reads_is_saved():
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
