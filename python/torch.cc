@@ -233,9 +233,12 @@ bool is_exclusive(const Tensor& tensor) {
 
 nb::object wrap_exclusive(const Tensor& tensor) {
   if (tensor.is_selected_rows()) {
-    const SelectedRows sparse(tensor);
+    const bool is_last = tensor.is_only_handle();
+    const auto part = [&](const Tensor& own) {
+      return is_last ? wrap_exclusive(own) : torch::wrap(own.clone());
+    };
     return imported_module().attr("sparse_coo_tensor")(
-        wrap_exclusive(sparse.rows())[nb::none()], wrap_exclusive(sparse.value()),
+        part(tensor.impl().rows)[nb::none()], part(tensor.impl().value),
         python::wrap(tensor.shape()), nb::arg("is_coalesced") = true,
         nb::arg("check_invariants") = false);
   }

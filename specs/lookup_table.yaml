@@ -17,8 +17,14 @@ requires:
   - padding_idx is None or -weight.shape[0] <= padding_idx < weight.shape[0]
 outputs:
   y: {dtype: T, shape: "ids.shape[:-1] + weight.shape[1:]"}
+let:
+  rows: reshape(ids, ids.shape[:-1])
 composite:
-  y: embedding(reshape(ids, ids.shape[:-1]), weight, padding_idx, sparse)
+  y: embedding(rows, weight, padding_idx, sparse)
+grad:
+  weight: >-
+    embedding_sparse_grad(rows, grad(y), weight.shape[0], padding_idx) if sparse or weight.sparse
+    else embedding_dense_grad(rows, grad(y), weight.shape[0], padding_idx)
 examples:
   - call: {weight: [[1, 2], [3, 4], [5, 6]], ids: [[2], [0]]}
     gives: {y: [[5, 6], [1, 2]]}

@@ -18,8 +18,9 @@ let:
   counted: >-
     with_dim(indices.shape, axis, upstream.shape[axis]) if broadcast and upstream.ndim > 1
     else upstream.shape
+  count_type: int32 if indices.size < 2147483647 else int64
   hits: >-
-    put_along_axis(full(counted, 1, int64, upstream.device), indices, 1, axis, "add",
+    put_along_axis(full(counted, 1, count_type, upstream.device), indices, 1, axis, "add",
                    include_self=include_self, broadcast=broadcast)
 outputs:
   y: {dtype: T, shape: upstream.shape}

@@ -10,7 +10,8 @@ from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import oploom as ol
-from oploom import _core
+from oploom import _core, _registry
+from oploom.torch import _library
 from support import run_python
 
 
@@ -114,6 +115,19 @@ def test_a_plain_call_takes_a_gradient_of_a_subclass(name):
     expected = torch.autograd.grad(y, leaves, upstream, retain_graph=True)
     pairs = torch.autograd.grad(y, leaves, TwoTensor(upstream, upstream.clone()))
     torch.testing.assert_close([pair.b for pair in pairs], list(expected))
+
+
+def test_a_composite_with_no_gradient_of_its_own():
+    definition = next(op for op in _core.registered_ops() if op.name == "put_mean_grad")
+    assert definition.is_transparent
+    op = _registry._function(definition, in_place=False)
+    _library.register(definition)
+
+    def shares(x):
+        return op(x, ids(4, 3, 5), 1, True, True)
+
+    torch.autograd.gradcheck(shares, [floats(3, 4)])
+    torch.autograd.gradgradcheck(shares, [floats(3, 4)])
 
 
 def test_a_dispatch_mode_sees_tracked_calls():
