@@ -5,6 +5,7 @@
 
 #include "oploom/runtime/dispatch.h"
 #include "oploom/runtime/gradient.h"
+#include "oploom/runtime/overlap.h"
 #include "python/arrays.h"
 
 namespace oploom::python {
@@ -26,19 +27,20 @@ class TorchScope {
   std::optional<torch::GpuScope> gpu_;
 };
 
-// As with PyTorch's own ops, a gradient may be stretched, or be a view of an output's gradient. Those
+// As with PyTorch's own ops, a gradient may be stretched, or be an output's gradient or a stretched view of it. Those
 // are `upstream`, and `objects` as torch's tensors.
 nb::object gradient_to_torch(const Tensor& grad, std::span<const Tensor> upstream,
                              const nb::list& objects) {
   if (!grad.defined()) return nb::none();
   if (grad.is_selected_rows()) return torch::wrap_exclusive(grad);
   if (torch::is_exclusive(grad)) return torch::wrap(grad);
-  // Read-only elements may be a copy, whose strides are not those of torch's.
-  const bool can_view =
-      !grad.is_read_only() && std::ranges::all_of(grad.strides(), [](int64_t s) { return s >= 0; });
-  for (size_t i = 0; can_view && i < upstream.size(); ++i) {
+  // A leaf would adopt any other view, and add to it in place. Read-only elements may be a copy, whose
+  // strides are not those of torch's.
+  const bool can_view = overlaps_itself(grad) && !grad.is_read_only() &&
+                        std::ranges::all_of(grad.strides(), [](int64_t s) { return s >= 0; });
+  for (size_t i = 0; i < upstream.size(); ++i) {
     if (grad.is(upstream[i])) return objects[i];
-    if (upstream[i].defined() && grad.impl().storage == upstream[i].impl().storage &&
+    if (can_view && upstream[i].defined() && grad.impl().storage == upstream[i].impl().storage &&
         grad.impl().data == upstream[i].impl().data)
       return objects[i].attr("as_strided")(wrap(grad.shape()), wrap(grad.strides()));
   }

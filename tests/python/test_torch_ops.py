@@ -216,6 +216,13 @@ def test_gradients_do_not_share_memory():
     assert upstream.tolist() == [1, 1, 1]
 
 
+def test_a_leaf_does_not_adopt_a_view_of_the_upstream_gradient():
+    x, upstream = floats(3, 1), torch.ones(3, dtype=torch.float64)
+    for _ in range(2):
+        ol.sum(x, 1).backward(upstream)
+    assert (x.grad.tolist(), upstream.tolist()) == ([[2], [2], [2]], [1, 1, 1])
+
+
 @pytest.mark.parametrize("name", ["sum", "mean"])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_stretched_gradient_accumulates(name, axis):
