@@ -30,7 +30,7 @@ struct Op {
   const OpDef* def;
   bool in_place;
   // The form behind torch.ops: every param may be positional, None stands for a default, and the
-  // results are torch tensors with memory of their own. It leaves gradients to PyTorch.
+  // results are torch tensors with memory of their own. It ignores autograd, unless `torch_apply` is set.
   bool is_torch_kernel;
   int positional;
   uint32_t written;           // A bit for each param that the call overwrites.
@@ -156,7 +156,9 @@ Tensor Invocation::take(nb::handle array, Library library, std::string_view name
   reject_in_program(array, name);
   if (library == Library::kNumPy) return numpy::share(array, name, loans_);
   if (library == Library::kOther) return dlpack::share(array, name);
-  if (!op_.is_torch_kernel && !can_skip_dispatcher(array, slot, is_first)) {
+  if (op_.is_torch_kernel) {
+    if (op_.torch_apply != nullptr && torch::is_tracked(array)) torch_tracked_ |= 1U << slot;
+  } else if (!can_skip_dispatcher(array, slot, is_first)) {
     for_torch_ = true;
     return {};
   }
@@ -166,7 +168,7 @@ Tensor Invocation::take(nb::handle array, Library library, std::string_view name
     if (slot == kOutSlot || (op_.written >> slot & 1U) != 0) written_torch_.push_back(array);
     return tensor;
   } catch (const TypeError&) {
-    if (torch_tracked_ == 0) throw;
+    if (torch_tracked_ == 0 || op_.is_torch_kernel) throw;
     for_torch_ = true;  // A meta tensor has no memory, and yet a gradient.
     return {};
   }
@@ -175,7 +177,7 @@ Tensor Invocation::take(nb::handle array, Library library, std::string_view name
 bool Invocation::can_skip_dispatcher(nb::handle array, int slot, bool is_first) {
   if (torch::is_subclass(array)) return false;
   if (is_first && (torch::is_forward_mode() || torch::is_tracing())) return false;
-  if (!torch::is_tracked(array)) return true;
+  if (!torch::is_tracked(array) || !is_grad_enabled()) return true;
   if (op_.torch_apply == nullptr || form_ != Form::kPlain) return false;
   if (torch_tracked_ == 0 && torch::is_intercepted()) return false;
   torch_tracked_ |= 1U << slot;

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "oploom/runtime/autograd.h"
 #include "oploom/runtime/cpu.h"
 #include "oploom/runtime/dlpack.h"
 #include "oploom/runtime/storage.h"
@@ -183,7 +182,7 @@ bool is_subclass(nb::handle tensor) {
 }
 
 bool is_tracked(nb::handle tensor) {
-  return requires_grad(tensor) && is_grad_enabled() && api.is_grad_enabled().is(Py_True);
+  return requires_grad(tensor) && api.is_grad_enabled().is(Py_True);
 }
 
 bool is_intercepted() { return is_any_mode_on() || api.is_transforming().is(Py_True); }

@@ -27,8 +27,8 @@ class TorchScope {
   std::optional<torch::GpuScope> gpu_;
 };
 
-// As with PyTorch's own ops, a gradient may be stretched, or be an output's gradient or a stretched view of it. Those
-// are `upstream`, and `objects` as torch's tensors.
+// As with PyTorch's own ops, a gradient may be stretched, or be an output's gradient or a stretched
+// view of it. Those are `upstream`, and `objects` as torch's tensors.
 nb::object gradient_to_torch(const Tensor& grad, std::span<const Tensor> upstream,
                              const nb::list& objects) {
   if (!grad.defined()) return nb::none();

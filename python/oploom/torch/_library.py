@@ -97,7 +97,7 @@ class TorchOp:
             return backward_op(wanted, results, *self.fitted(args))
 
         def run(keys: Any, wanted: int, args: Sequence[Any]) -> tuple[Any, ...]:
-            results = self._below_autograd(keys, args)
+            results = self._redispatch(keys, args)
             outputs = results if self.outputs > 1 else (results,)
             return outputs, *gradient.split(self.completed(args), outputs, wanted)
 
@@ -116,35 +116,44 @@ class TorchOp:
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         self._function: Any = type(f"oploom_{name}", (torch.autograd.Function,), methods)
         # Function.apply would only add its checks for torch.func, which the op makes itself.
-        self._public._torch_apply = super(torch.autograd.Function, self._function).apply  # type: ignore[misc]
+        apply = super(torch.autograd.Function, self._function).apply  # type: ignore[misc]
+        self._tracking_kernel = _core.make_op(self.definition, False, tuple, is_torch_kernel=True)
+        self._public._torch_apply = self._tracking_kernel._torch_apply = apply
         _LIBRARY.impl(name, self._autograd, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
 
-    def _below_autograd(self, keys: Any, args: Sequence[Any]) -> Any:
-        if keys.raw_repr() not in _plain_keys:
-            below = keys & _AFTER_AUTOGRAD
-            if below.highestPriorityTypeId() not in _DEVICES:
-                with torch._C._AutoDispatchBelowAutograd():
-                    return self.op.redispatch(below, *args)
-            _plain_keys.add(keys.raw_repr())
-        return self.kernel(*args)
+    def _redispatch(self, keys: Any, args: Sequence[Any]) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return self.op.redispatch(keys & _AFTER_AUTOGRAD, *args)
 
     def _autograd(self, keys: Any, *args: Any) -> Any:
+        # There is no forward mode, and the function raises if an argument has a tangent.
+        has_tangents = forward_ad._current_level >= 0 and self._tracked
+        if not has_tangents and _leads_to_device(keys):
+            return self._tracking_kernel(*args)
         wanted = 0
         if torch.is_grad_enabled():
             for i in self._tracked:
                 if i < len(args) and args[i] is not None and args[i].requires_grad:
                     wanted |= 1 << i
-        # There is no forward mode, and the function raises if an argument has a tangent.
-        if wanted or (forward_ad._current_level >= 0 and self._tracked):
+        if wanted or has_tangents:
             outputs = self._function.apply(keys, wanted, *args)
             return outputs if self.outputs > 1 else outputs[0]
-        return self._below_autograd(keys, args)
+        return self._redispatch(keys, args)
 
 
 _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 _DEVICES = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
-# The sets of dispatch keys seen to have only a device below autograd. Asking takes a microsecond.
-_plain_keys: set[int] = set()
+# The answers below by set of dispatch keys, since asking takes a microsecond.
+_answers: dict[int, bool] = {}
+
+
+def _leads_to_device(keys: Any) -> bool:
+    """Whether nothing but a device's kernel comes after autograd."""
+    bits = keys.raw_repr()
+    if bits not in _answers:
+        _answers[bits] = (keys & _AFTER_AUTOGRAD).highestPriorityTypeId() in _DEVICES
+    return _answers[bits]
+
 
 registered: dict[str, TorchOp] = {}
 
