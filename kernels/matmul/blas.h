@@ -23,8 +23,8 @@ struct Block {
   Matrix y;
 };
 
-// Writes the product to `z`, whose rows are `pitch` apart, or adds it if `adds`. Real is float or double.
+// Writes the product to `z`, whose rows are `pitch` apart. Real is float or double.
 template <class Real>
-void multiply_block(const Block& block, Real* z, int pitch, bool adds = false);
+void multiply_block(const Block& block, Real* z, int pitch);
 
 }  // namespace oploom::kernels::matmul

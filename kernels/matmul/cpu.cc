@@ -55,9 +55,7 @@ void multiply_tile(const Product& product, int64_t batch, int64_t row, int64_t c
 }
 
 template <class Real>
-void multiply(const Context& context, const View<const void>& x, const View<const void>& y,
-              Real* z) {
-  const Product product = plan_product(context, x, y);
+void multiply(const Context& context, const Product& product, Real* z) {
   const Tiling tile = choose_tiling(product);
   const int64_t down = ceil_div(product.rows, tile.height);
   const int64_t across = ceil_div(product.columns, tile.width);
@@ -102,14 +100,17 @@ void cpu(const Context& context, const Args<T>& args) {
   const auto y = args.y.template as<const void>();
   if (args.z.size() == 0 || x.shape.back() == 0) {
     std::fill_n(args.z.data, args.z.size(), T{});
-  } else if constexpr (kIsHalf<T>) {
+    return;
+  }
+  const Product product = plan_product(context, x, y);
+  if constexpr (kIsHalf<T>) {
     const View<void> z = float_scratch(context, args.z.shape);
     auto* floats = static_cast<float*>(z.data);
-    if (!multiply_skinny(context, x, y, floats))
-      multiply(context, widened(context, x), widened(context, y), floats);
+    if (!multiply_skinny(context, product, x.dtype, floats))
+      multiply(context, plan_product(context, widened(context, x), widened(context, y)), floats);
     convert_on_cpu(context, z.as<const void>(), args.z.template as<void>());
-  } else {
-    multiply(context, x, y, args.z.data);
+  } else if (!multiply_skinny(context, product, x.dtype, args.z.data)) {
+    multiply(context, product, args.z.data);
   }
 }
 

@@ -1,98 +1,271 @@
-// Each element of the large input is used only a few times, so it is widened a panel at a time, just
-// before the BLAS reads it. The panels follow from the shapes and layouts alone.
+// Each element of the large input is used only a few times, so it is read where it lies. A BLAS would
+// take longer to pack it, and cannot read 16-bit floats.
 #include "kernels/matmul/skinny.h"
 
 #include <algorithm>
 
 #include "kernels/common/convert.h"
 #include "kernels/common/prefetch.h"
-#include "kernels/matmul/blas.h"
+#include "kernels/common/rows.h"
+#include "oploom/runtime/matrix_copy.h"
 
-namespace oploom::kernels::matmul {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/matmul/skinny.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/common/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace oploom::kernels::matmul::HWY_NAMESPACE {
 namespace {
 
+namespace hn = hwy::HWY_NAMESPACE;
+namespace simd = kernels::HWY_NAMESPACE;
+
 constexpr int64_t kThickest = 16;
-constexpr int64_t kFewVectors = 4;
-constexpr int64_t kItemSize = 2;
+constexpr int64_t kThickestAgainstBlas = 8;
+constexpr int64_t kShortestLine = 16;
+constexpr int64_t kFewestItems = 4096;
+constexpr int64_t kWorkPerThread = 1 << 17;
 
-// A panel stays in the second-level cache, and its lines are long enough for memory to follow.
-constexpr int64_t kPanelItems = 32768;
-constexpr int64_t kLongestLine = 512;
-constexpr int64_t kLinesAhead = 2;
+// The vectors are taken in groups whose sums fill the registers.
+constexpr int kGroup = 4;
 
-// The size of even parts of `extent` that are no larger than `most`.
-int64_t part_of(int64_t extent, int64_t most) { return ceil_div(extent, ceil_div(extent, most)); }
+// Threads share the breadth in whole units, so the same instructions make a sum however they do.
+constexpr int64_t kDotUnit = 12;
+constexpr int64_t kSumUnit = 64;
 
-Matrix widened(Matrix from, DType dtype, int rows, int columns, float* to) {
-  const int length = from.transposed ? rows : columns;
-  const int64_t size = int64_t{rows} * columns;
-  const int64_t run = from.leading == length ? size : length;
-  for (int64_t line = 0; line * run < size; ++line) {
-    if (run < size)
-      prefetch(from.data, (line + kLinesAhead) * from.leading * kItemSize, run * kItemSize);
-    convert_run(static_cast<const char*>(from.data) + line * from.leading * kItemSize, dtype,
-                to + line * run, DType::kFloat32, run);
+// The product of `vectors`, which are contiguous, and a [depth, breadth] matrix of contiguous lines.
+template <class T>
+struct Skinny {
+  const Widened<T>* vectors;
+  int64_t thickness;
+  int64_t depth;
+  const T* lines;
+  int64_t pitch;
+  Widened<T>* z;
+  MatrixStrides z_strides;  // Of [thickness, breadth].
+};
+
+template <int kMost = kGroup, class Visitor>
+HWY_INLINE void visit_count(int64_t count, const Visitor& visitor) {
+  if constexpr (kMost > 1) {
+    if (count < kMost) return visit_count<kMost - 1>(count, visitor);
   }
-  return {to, from.transposed, length};
+  visitor(std::integral_constant<int, kMost>());
 }
 
-// A matrix product would first copy the panel again, which takes longer than a few passes over it.
-void multiply_panel(const Block& block, float* z, int pitch, bool adds) {
-  const int thickness = std::min(block.rows, block.columns);
-  if (thickness > kFewVectors) return multiply_block(block, z, pitch, adds);
-  const bool tall = block.rows > block.columns;
-  for (int64_t i = 0; i < thickness; ++i) {
-    Block one = block;
-    (tall ? one.columns : one.rows) = 1;
-    Matrix& thin = tall ? one.y : one.x;
-    thin.data =
-        static_cast<const float*>(thin.data) + (tall ? thin.offset(0, i) : thin.offset(i, 0));
-    multiply_block(one, z + (tall ? i : i * pitch), pitch, adds);
+// Adds the dot products, from `at` on, of kVectors vectors with each line of a unit.
+template <int kVectors, class T>
+HWY_NOINLINE HWY_FLATTEN void add_dots(const Skinny<T>& product, int64_t vector, int64_t first,
+                                       int64_t last, int64_t at, int64_t length) {
+  constexpr int kLines = kVectors > 2 ? 3 : 4;
+  const hn::ScalableTag<Widened<T>> d;
+  const auto* vectors = product.vectors + vector * product.depth + at;
+  const int64_t depth = product.depth;
+  // The first group fetches each line's next piece, or else the next unit's line.
+  const int64_t next = at + length < depth ? length : kDotUnit * product.pitch - at;
+  const int64_t ahead = vector == 0 ? next * int64_t{sizeof(T)} : 0;
+  for (; first < last; first += kLines) {
+    const T* lines[kLines];
+    hn::Vec<decltype(d)> sums[kLines][kVectors];
+#pragma GCC unroll 4
+    for (int r = 0; r < kLines; ++r) {
+      lines[r] = product.lines + std::min(first + r, last - 1) * product.pitch + at;
+#pragma GCC unroll 4
+      for (auto& sum : sums[r]) sum = hn::Zero(d);
+    }
+    const auto step = [&](int64_t i, auto count) HWY_ATTR {
+      hn::Vec<decltype(d)> items[kLines];
+#pragma GCC unroll 4
+      for (int r = 0; r < kLines; ++r) items[r] = simd::load_widened(d, lines[r] + i, count);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        const auto factors = simd::load_widened(d, vectors + v * depth + i, count);
+#pragma GCC unroll 4
+        for (int r = 0; r < kLines; ++r) sums[r][v] = hn::MulAdd(items[r], factors, sums[r][v]);
+      }
+    };
+    constexpr int64_t kLineItems = kCacheLine / sizeof(T);
+    int64_t i = 0;
+    for (; i + kLineItems <= length; i += kLineItems) {
+#pragma GCC unroll 4
+      for (const T* line : lines) prefetch_lines<2>(line + i, ahead, 1);
+#pragma GCC unroll 4
+      for (size_t j = 0; j < kLineItems; j += hn::MaxLanes(d)) step(i + j, simd::Whole{});
+    }
+    simd::for_each_vector(d, length - i,
+                          [&](int64_t j, auto count) HWY_ATTR { step(i + j, count); });
+#pragma GCC unroll 4
+    for (int r = 0; r < kLines; ++r) {
+      if (first + r >= last) break;
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        auto& total =
+            product
+                .z[(vector + v) * product.z_strides.row + (first + r) * product.z_strides.column];
+        total = (at > 0 ? total : 0) + hn::ReduceSum(d, sums[r][v]);
+      }
+    }
   }
 }
 
-}  // namespace
+// For lines that run along the depth. Its pieces keep a group of vectors in the first-level cache.
+template <class T>
+void dot_lines(const Skinny<T>& product, int64_t first, int64_t last) {
+  constexpr int64_t kPiece = 4096 / sizeof(Widened<T>);
+  for (; first < last; first += kDotUnit) {
+    for (int64_t at = 0; at < product.depth; at += kPiece) {
+      for (int64_t vector = 0; vector < product.thickness; vector += kGroup) {
+        visit_count(product.thickness - vector, [&](auto count) HWY_ATTR {
+          add_dots<count>(product, vector, first, std::min(first + kDotUnit, last), at,
+                          std::min(kPiece, product.depth - at));
+        });
+      }
+    }
+  }
+}
 
-bool multiply_skinny(const Context& context, const View<const void>& x, const View<const void>& y,
-                     float* z) {
-  if (std::max(x.size(), y.size()) < 4 * kPanelItems) return false;
-  const Product product = plan_product(context, x, y);
+// Adds `count` lines, scaled by each of kVectors vectors, to that vector's row of `totals`.
+template <int kVectors, class T, size_t kPitch>
+HWY_NOINLINE HWY_FLATTEN void add_lines(const T* lines, int64_t pitch, int64_t count, int64_t width,
+                                        const Widened<T>* vectors, int64_t depth, bool fetches,
+                                        Widened<T> (*totals)[kPitch]) {
+  const hn::ScalableTag<Widened<T>> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const int64_t ahead = fetches ? count * pitch * sizeof(T) : 0;
+  const auto add_columns = [&]<int kAcross>(int64_t column, auto lanes) HWY_ATTR {
+    hn::Vec<decltype(d)> sums[kVectors][kAcross];
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors * kAcross; ++i) sums[i / kAcross][i % kAcross] = hn::Zero(d);
+    for (int64_t k = 0; k < count; ++k) {
+      const T* line = lines + k * pitch + column;
+      prefetch_lines<2>(line, ahead, kAcross * kLanes * sizeof(T));
+      hn::Vec<decltype(d)> items[kAcross];
+#pragma GCC unroll 4
+      for (int c = 0; c < kAcross; ++c) items[c] = simd::load_widened(d, line + c * kLanes, lanes);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        const auto factor = hn::Set(d, vectors[v * depth + k]);
+#pragma GCC unroll 4
+        for (int c = 0; c < kAcross; ++c) sums[v][c] = hn::MulAdd(items[c], factor, sums[v][c]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors * kAcross; ++i) {
+      auto* total = totals[i / kAcross] + column + i % kAcross * kLanes;
+      hn::Store(hn::Add(hn::Load(d, total), sums[i / kAcross][i % kAcross]), d, total);
+    }
+  };
+  constexpr int kAcross = kVectors > 2 ? 2 : 4;
+  int64_t column = 0;
+  for (; column + kAcross * kLanes <= width; column += kAcross * kLanes)
+    add_columns.template operator()<kAcross>(column, simd::Whole{});
+  for (; column < width; column += kLanes)
+    add_columns.template operator()<1>(column,
+                                       static_cast<size_t>(std::min(kLanes, width - column)));
+}
+
+// For lines that run along the breadth.
+template <class T>
+void sum_lines(const Skinny<T>& product, int64_t first, int64_t last) {
+  constexpr int64_t kWidest = 4096 / sizeof(Widened<T>);
+  constexpr int64_t kPitch = kWidest + 16;  // So that the rows do not evict each other.
+  constexpr int64_t kTogether = 8;
+  HWY_ALIGN Widened<T> totals[kThickest][kPitch];
+  for (; first < last; first += kWidest) {
+    const int64_t width = std::min(kWidest, last - first);
+    for (int64_t v = 0; v < product.thickness; ++v)
+      std::fill_n(totals[v], round_up(width, kSumUnit), 0);
+    for (int64_t k = 0; k < product.depth; k += kTogether) {
+      for (int64_t vector = 0; vector < product.thickness; vector += kGroup) {
+        visit_count(product.thickness - vector, [&](auto count) HWY_ATTR {
+          add_lines<count>(product.lines + k * product.pitch + first, product.pitch,
+                           std::min(kTogether, product.depth - k), width,
+                           product.vectors + vector * product.depth + k, product.depth, vector == 0,
+                           totals + vector);
+        });
+      }
+    }
+    copy_matrix(totals, {kPitch, 1}, product.z + first * product.z_strides.column,
+                product.z_strides, product.thickness, width, sizeof(Widened<T>));
+  }
+}
+
+// The thin input, widened, with a contiguous [thickness, depth] for each place in the batch.
+View<const void> vectors_of(const Context& context, const Product& product, bool tall,
+                            DType dtype) {
+  const Matrices& thin = tall ? product.y : product.x;
+  View<const void> view = {thin.data, dtype, product.batch, thin.batch_strides};
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (view.strides[axis] == 0) view.shape[axis] = 1;
+  }
+  view.shape.push_back(tall ? product.columns : product.rows);
+  view.shape.push_back(product.depth);
+  view.strides.push_back(tall ? thin.offset(0, 1) : thin.offset(1, 0));
+  view.strides.push_back(tall ? thin.offset(1, 0) : thin.offset(0, 1));
+  const DType widened = widened_dtype(dtype);
+  View<void> vectors = {context.scratch<char>(view.size() * size_of(widened)), widened, view.shape,
+                        contiguous_strides(view.shape)};
+  dtype == widened ? context.copy(view, vectors) : convert_on_cpu(context, view, vectors);
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (view.shape[axis] == 1) vectors.strides[axis] = 0;
+  }
+  return vectors.as<const void>();
+}
+
+bool multiply(const Context& context, const Product& product, DType dtype, void* z) {
   const bool tall = product.rows > product.columns;
   const int64_t thickness = std::min(product.rows, product.columns);
   const int64_t breadth = std::max(product.rows, product.columns);
-  if (thickness > kThickest || breadth * product.depth < kPanelItems) return false;
+  const int64_t depth = product.depth;
+  const Matrices& large = tall ? product.x : product.y;
+  const bool along_depth = tall != large.transposed;
+  // A BLAS reads its own dtypes in place for one vector, and its packing pays for many.
+  const bool suits = dtype == widened_dtype(dtype)
+                         ? thickness > 1 && thickness <= kThickestAgainstBlas
+                         : thickness <= kThickest;
+  if (!suits || breadth * depth < kFewestItems || (along_depth ? depth : breadth) < kShortestLine)
+    return false;
 
-  const bool along_depth = tall ? !product.x.transposed : product.y.transposed;
-  const int64_t line = part_of(along_depth ? product.depth : breadth, kLongestLine);
-  const int64_t lines = part_of(along_depth ? breadth : product.depth, kPanelItems / line);
-  const int64_t span = along_depth ? lines : line;
-  const int64_t depth = along_depth ? line : lines;
-  const int64_t strips = ceil_div(breadth, span);
-  const int64_t tasks = product.batch.product() * strips;
-  const int64_t room = round_up((span + thickness) * depth, 1024);
-  auto* rooms = context.scratch<float>(context.parts(tasks, 1) * room);
-  context.parallel_for(tasks, 1, [&](Range range) {
-    float* own = rooms + range.part * room;
-    for (int64_t task = range.begin; task < range.end; ++task) {
-      const int64_t place = task / strips;
-      const int64_t first = task % strips * span;
-      const auto size = static_cast<int>(std::min(span, breadth - first));
-      const int rows = tall ? size : product.rows;
-      const int columns = tall ? product.columns : size;
-      const int64_t row = tall ? first : 0;
-      const int64_t column = tall ? 0 : first;
-      for (int64_t done = 0; done < product.depth; done += depth) {
-        const auto now = static_cast<int>(std::min(depth, product.depth - done));
-        const Matrix left = corner_of(product.x, product.batch, place, row, done, kItemSize);
-        const Matrix right = corner_of(product.y, product.batch, place, done, column, kItemSize);
-        multiply_panel({rows, now, columns, widened(left, x.dtype, rows, now, own),
-                        widened(right, y.dtype, now, columns, own + rows * depth)},
-                       z + (place * product.rows + row) * product.columns + column, product.columns,
-                       done > 0);
+  const View<const void> vectors = vectors_of(context, product, tall, dtype);
+  const int64_t unit = along_depth ? kDotUnit : kSumUnit;
+  const int64_t units = ceil_div(breadth, unit);
+  const int64_t grain = kWorkPerThread / (unit * depth * (thickness + 1));
+  visit_float(dtype, [&]<class T>(T) {
+    context.parallel_for(product.batch.product() * units, grain, [&](Range share) {
+      for (int64_t place = share.begin / units; place * units < share.end; ++place) {
+        const Skinny<T> own = {static_cast<const Widened<T>*>(vectors.data) +
+                                   offset_of(place, product.batch, vectors.strides),
+                               thickness,
+                               depth,
+                               static_cast<const T*>(large.data) +
+                                   offset_of(place, product.batch, large.batch_strides),
+                               large.leading,
+                               static_cast<Widened<T>*>(z) + place * thickness * breadth,
+                               tall ? MatrixStrides{1, thickness} : MatrixStrides{breadth, 1}};
+        const int64_t first = std::max<int64_t>(share.begin - place * units, 0) * unit;
+        const int64_t last = std::min((share.end - place * units) * unit, breadth);
+        along_depth ? dot_lines(own, first, last) : sum_lines(own, first, last);
       }
-    }
+    });
   });
   return true;
 }
 
+}  // namespace
+}  // namespace oploom::kernels::matmul::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace oploom::kernels::matmul {
+
+HWY_EXPORT(multiply);
+
+bool multiply_skinny(const Context& context, const Product& product, DType dtype, void* z) {
+  return HWY_DYNAMIC_DISPATCH(multiply)(context, product, dtype, z);
+}
+
 }  // namespace oploom::kernels::matmul
+#endif

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "oploom/runtime/context.h"
+#include "kernels/matmul/operands.h"
 
 namespace oploom::kernels::matmul {
 
-// Multiplies 16-bit floats if one input has few rows or columns and the other is large, as in
-// decoding a few tokens. Returns false otherwise.
-bool multiply_skinny(const Context& context, const View<const void>& x, const View<const void>& y,
-                     float* z);
+// Multiplies if one input is a few vectors and the other is large, as in decoding a few tokens, and
+// returns false otherwise. The inputs have `dtype`, and `z` its widened one.
+bool multiply_skinny(const Context& context, const Product& product, DType dtype, void* z);
 
 }  // namespace oploom::kernels::matmul
