@@ -15,8 +15,8 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   scratch: >-
-    For each thread and each place along the axis, at most 4 bytes along the last axis and 192 along
-    another.
+    For each thread, 4 bytes for each place along the last axis, and along another the larger of
+    384 bytes a place and about 128 KB. Two or three columns take a copy of each tensor instead.
 composite:
   y: mul(result, sub(upstream, sum(mul(upstream, result), axis, keepdim=True)))
 grad:

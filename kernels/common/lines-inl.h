@@ -21,6 +21,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/common/column_panel-inl.h"
 #include "kernels/common/vectors-inl.h"
 #include "oploom/runtime/context.h"
 #include "oploom/runtime/matrix_copy.h"
@@ -31,6 +32,7 @@ namespace oploom::kernels::HWY_NAMESPACE {
 // Sums are taken in blocks of this many vectors, so that a long line loses little accuracy.
 inline constexpr int64_t kVectorsPerSum = 128;
 inline constexpr int64_t kVectorsPerThread = 512;
+inline constexpr int64_t kMostNarrowColumns = 3;
 inline constexpr int64_t kLongestShortRow = 24;
 inline constexpr int64_t kShortestLongRow = 32768;
 
@@ -173,15 +175,18 @@ struct ColumnLines {
   }
 };
 
-// Copies `rows` rows of at most a vector each.
-template <class T>
-HWY_NOINLINE void copy_strip(const T* from, int64_t from_pitch, T* to, int64_t to_pitch,
-                             int64_t rows, size_t columns) {
-  const hn::Rebind<hwy::UnsignedFromSize<sizeof(T)>, hn::ScalableTag<Widened<T>>> d;
-  using Bits = hn::TFromD<decltype(d)>;
-  for (int64_t row = 0; row < rows; ++row) {
-    const auto bits = hn::LoadN(d, reinterpret_cast<const Bits*>(from + row * from_pitch), columns);
-    hn::StoreN(bits, d, reinterpret_cast<Bits*>(to + row * to_pitch), columns);
+// Calls `visit(first, columns)` for each task, a piece of up to `width` columns from offset `first` on.
+template <class Visit>
+HWY_INLINE void for_each_piece(AxisSplit split, int64_t width, Range tasks, const Visit& visit) {
+  const int64_t pieces = ceil_div(split.inner, width);
+  int64_t slab = tasks.begin / pieces;
+  int64_t column = tasks.begin % pieces * width;
+  for (int64_t task = tasks.begin; task < tasks.end; ++task, column += width) {
+    if (column >= split.inner) {
+      column = 0;
+      ++slab;
+    }
+    visit(slab * split.length * split.inner + column, std::min(width, split.inner - column));
   }
 }
 
@@ -189,43 +194,57 @@ template <class T, size_t kInputs, class Body>
 void for_each_strip(const Context& context, AxisSplit split, T* y,
                     std::array<const T*, kInputs> inputs, const Body& body) {
   using D = hn::ScalableTag<Widened<T>>;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(D()));
-  const int64_t length = split.length;
-  const int64_t inner = split.inner;
-  const int64_t strips = ceil_div(inner, lanes);
-  const int64_t grain = kVectorsPerThread / length;
-
-  // Rows a large power of two apart evict each other from the cache between passes, so their strips
-  // are worked on in scratch memory. For 16-bit floats the copies cost more than they save.
-  const bool staged = !kIsHalf<T> && inner * sizeof(T) % 2048 == 0 && length >= 128;
-  const int64_t stage_size = static_cast<int64_t>(kInputs + 1) * length * lanes;
-  T* stages = staged ? context.scratch<T>(context.parts(split.outer * strips, grain) * stage_size)
-                     : nullptr;
-
-  context.parallel_for(split.outer * strips, grain, [&](Range tasks) HWY_ATTR {
-    int64_t slab = tasks.begin / strips;
-    int64_t column = tasks.begin % strips * lanes;
-    for (int64_t task = tasks.begin; task < tasks.end; ++task, column += lanes) {
-      if (column >= inner) {
-        column = 0;
-        ++slab;
-      }
-      const int64_t first = slab * length * inner + column;
-      const auto columns = static_cast<size_t>(std::min(lanes, inner - column));
-      T* out = staged ? stages + tasks.part * stage_size : y;
-      std::array<const T*, kInputs> in = inputs;
-      for (size_t i = 0; staged && i < kInputs; ++i) {
-        T* stage = out + static_cast<int64_t>(i + 1) * length * lanes;
-        copy_strip(inputs[i] + first, inner, stage, lanes, length, columns);
-        in[i] = stage;
-      }
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  const int64_t strips = split.outer * ceil_div(split.inner, kLanes);
+  context.parallel_for(strips, kVectorsPerThread / split.length, [&](Range tasks) HWY_ATTR {
+    for_each_piece(split, kLanes, tasks, [&](int64_t first, int64_t columns) HWY_ATTR {
       const auto run = [&]<class Count>(Count count) HWY_ATTR {
-        body(ColumnLines<D, Count>{staged ? 0 : first, length, staged ? lanes : inner, count}, out,
-             in);
+        body(ColumnLines<D, Count>{first, split.length, split.inner, count}, y, inputs);
       };
-      column + lanes <= inner ? run(Whole{}) : run(columns);
-      if (staged) copy_strip(out, lanes, y + first, inner, length, columns);
-    }
+      columns == kLanes ? run(Whole{}) : run(static_cast<size_t>(columns));
+    });
+  });
+}
+
+// Whether the rows of a strip would leave the cache between passes, by their spacing or their number.
+inline bool strips_leave_cache(AxisSplit split, int64_t item_size) {
+  const int64_t row_bytes = split.inner * item_size;
+  if (split.length <= 8 || row_bytes < 256) return false;
+  return lines_collide(split.inner, item_size) || split.length >= (row_bytes >= 2048 ? 512 : 4096);
+}
+
+// The same as `for_each_strip`, on copies of several strips at a time.
+template <class T, size_t kInputs, class Body>
+void for_each_staged_strip(const Context& context, AxisSplit split, T* y,
+                           std::array<const T*, kInputs> inputs, const Body& body) {
+  using D = hn::ScalableTag<Widened<T>>;
+  using Panel = ColumnPanel<T>;
+  constexpr int64_t kArrays = kInputs + 1;
+  constexpr int64_t kStagedBytes = 128 << 10;
+  const int64_t length = split.length;
+  const int64_t row_bytes = std::clamp<int64_t>(kStagedBytes / kArrays / length, 128, 1024);
+  const int64_t across = round_up(ceil_div(split.inner * int64_t{sizeof(T)}, row_bytes),
+                                  split.outer == 1 ? context.threads() : 1);
+  const int64_t width = round_up(ceil_div(split.inner, across), Panel::kLineItems);
+  const int64_t pitch = Panel::strip_pitch(length);
+  const int64_t room = width / Panel::kLanes * pitch;
+  const int64_t panels = split.outer * ceil_div(split.inner, width);
+  const int64_t grain = kVectorsPerThread * Panel::kLanes / (length * width);
+  T* rooms = context.scratch<T>(context.parts(panels, grain) * kArrays * room);
+  context.parallel_for(panels, grain, [&](Range tasks) HWY_ATTR {
+    T* own = rooms + tasks.part * kArrays * room;
+    T* out = own + kInputs * room;
+    for_each_piece(split, width, tasks, [&](int64_t first, int64_t columns) HWY_ATTR {
+      const Panel panel = {length, columns, split.inner};
+      std::array<const T*, kInputs> in;
+      for (size_t i = 0; i < kInputs; ++i) {
+        panel.stage(inputs[i] + first, own + i * room);
+        in[i] = own + i * room;
+      }
+      for (int64_t strip = 0; strip * Panel::kLanes < columns; ++strip)
+        body(ColumnLines<D, Whole>{strip * pitch, length, Panel::kLanes, {}}, out, in);
+      panel.unstage(out, y + first);
+    });
   });
 }
 
@@ -282,27 +301,51 @@ void for_each_long_row(const Context& context, AxisSplit split, T* y,
   shared ? one_loop({0, split.outer, 0}) : context.parallel_for(split.outer, 1, one_loop);
 }
 
-// Calls `body(line, y, inputs)` on all threads, with lines of vectors of Widened<T>. The inputs are
-// contiguous, with the shape of `y`. `body` must use the pointers that it is given.
 template <class T, size_t kInputs, class Body>
-void for_each_line(const Context& context, const View<T>& y, int axis,
-                   std::array<const T*, kInputs> inputs, const Body& body) {
+void for_each_row(const Context& context, AxisSplit split, T* y,
+                  std::array<const T*, kInputs> inputs, const Body& body) {
   using D = hn::ScalableTag<Widened<T>>;
-  if (y.size() == 0) return;
-  const AxisSplit split = split_at(y.shape, axis);
-  if (split.inner > 1) return for_each_strip(context, split, y.data, inputs, body);
   const int64_t length = split.length;
-  if (length <= kLongestShortRow) return for_each_short_row(context, split, y.data, inputs, body);
-  if (length >= kShortestLongRow) return for_each_long_row(context, split, y.data, inputs, body);
+  if (length <= kLongestShortRow) return for_each_short_row(context, split, y, inputs, body);
+  if (length >= kShortestLongRow) return for_each_long_row(context, split, y, inputs, body);
   const int64_t grain = kVectorsPerThread / (length / static_cast<int64_t>(hn::Lanes(D())) + 4);
   const int64_t room = round_up(length, 1024);
   auto* rooms =
       kIsHalf<T> ? context.scratch<Widened<T>>(context.parts(split.outer, grain) * room) : nullptr;
   context.parallel_for(split.outer, grain, [&](Range rows) HWY_ATTR {
     for (int64_t row = rows.begin; row < rows.end; ++row)
-      body(RowLine<D>{row * length, length, kIsHalf<T> ? rooms + rows.part * room : nullptr},
-           y.data, inputs);
+      body(RowLine<D>{row * length, length, kIsHalf<T> ? rooms + rows.part * room : nullptr}, y,
+           inputs);
   });
+}
+
+// Columns too few to fill a vector are transposed to rows.
+template <class T, size_t kInputs, class Body>
+void for_each_narrow_column(const Context& context, AxisSplit split, T* y,
+                            std::array<const T*, kInputs> inputs, const Body& body) {
+  const Dims shape = {split.outer, split.inner, split.length};
+  const Dims strides = {split.length * split.inner, 1, split.inner};
+  for (const T*& input : inputs)
+    input = context.contiguous(View<const T>{input, kDTypeOf<T>, shape, strides}).data;
+  T* rows = context.scratch<T>(shape.product());
+  for_each_row(context, {split.outer * split.inner, split.length, 1}, rows, inputs, body);
+  context.copy({rows, kDTypeOf<T>, shape, contiguous_strides(shape)},
+               {y, kDTypeOf<T>, shape, strides});
+}
+
+// Calls `body(line, y, inputs)` on all threads, with lines of vectors of Widened<T>. The inputs are
+// contiguous, with the shape of `y`. `body` must use the pointers that it is given.
+template <class T, size_t kInputs, class Body>
+void for_each_line(const Context& context, const View<T>& y, int axis,
+                   std::array<const T*, kInputs> inputs, const Body& body) {
+  if (y.size() == 0) return;
+  const AxisSplit split = split_at(y.shape, axis);
+  if (split.inner == 1) return for_each_row(context, split, y.data, inputs, body);
+  if (split.inner <= kMostNarrowColumns && split.length >= 16)
+    return for_each_narrow_column(context, split, y.data, inputs, body);
+  if (strips_leave_cache(split, sizeof(T)))
+    return for_each_staged_strip(context, split, y.data, inputs, body);
+  for_each_strip(context, split, y.data, inputs, body);
 }
 
 }  // namespace oploom::kernels::HWY_NAMESPACE

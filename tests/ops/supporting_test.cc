@@ -177,13 +177,16 @@ TEST_F(Supporting, SoftmaxIsAccurateDownToTheSmallestNormalNumbers) {
   check_output("softmax", {{"x", mul(tensor(values), 8.7)}}, {}, 8);
 }
 
-TEST_F(Supporting, SoftmaxesColumnsWhoseRowsAreAPowerOfTwoApart) {
-  for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
-    const Tensor x = cast(random_floats({2, 130, 1024}), dtype);
-    const Tensor upstream = cast(random_floats(x.shape()), dtype);
-    check_output("softmax", {{"x", x}, {"axis", 1}}, {}, 32);
-    check_output("softmax_grad", {{"upstream", upstream}, {"result", softmax(x, 1)}, {"axis", 1}},
-                 {}, 32);
+TEST_F(Supporting, SoftmaxesColumnsThatAreCopiedFirst) {
+  const Dims shapes[] = {{2, 130, 1024}, {1, 513, 515}, {1, 9, 2560}, {5, 17, 3}, {1, 40001, 2}};
+  for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const Dims& shape : shapes) {
+      const Tensor x = cast(random_floats(shape), dtype);
+      const Tensor upstream = cast(random_floats(shape), dtype);
+      check_output("softmax", {{"x", x}, {"axis", 1}}, {}, 32);
+      check_output("softmax_grad", {{"upstream", upstream}, {"result", softmax(x, 1)}, {"axis", 1}},
+                   {}, 32);
+    }
   }
 }
 
@@ -228,15 +231,18 @@ TEST_F(Supporting, MultipliesMatricesThatAreCutIntoTiles) {
   }
 }
 
-TEST_F(Supporting, MultipliesLarge16BitMatricesByThinOnes) {
-  const Dims shapes[][2] = {{{1100}, {1100, 130}},    {{130, 1100}, {1100}},
-                            {{3, 70}, {70, 2100}},    {{2, 1, 300, 250}, {2, 250, 5}},
-                            {{2, 33001}, {33001, 4}}, {{2, 3, 300}, {300, 450}}};
-  for (const auto& [x, y] : shapes) {
-    check_output("matmul",
-                 {{"x", cast(random_floats(x), DType::kBFloat16)},
-                  {"y", cast(random_floats(y), DType::kBFloat16)}},
-                 {}, 8);
+TEST_F(Supporting, MultipliesLargeMatricesByThinOnes) {
+  const Dims shapes[][2] = {{{1100}, {1100, 130}},        {{130, 1100}, {1100}},
+                            {{3, 70}, {70, 2100}},        {{2, 1, 300, 250}, {2, 250, 5}},
+                            {{2, 33001}, {33001, 4}},     {{2, 3, 300}, {300, 450}},
+                            {{7, 1101}, {1101, 37}},      {{37, 1101}, {1101, 8}},
+                            {{2, 1, 2, 90}, {3, 90, 77}}, {{15, 67}, {67, 67}}};
+  for (const DType dtype : {DType::kBFloat16, DType::kFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const auto& [x, y] : shapes) {
+      check_output("matmul",
+                   {{"x", cast(random_floats(x), dtype)}, {"y", cast(random_floats(y), dtype)}}, {},
+                   8);
+    }
   }
 }
 
