@@ -261,6 +261,26 @@ bool regroup(int64_t ways, const T* from, T* to, int64_t pitch, int64_t lines, i
   }
 }
 
+// Repeats an element along each contiguous row, in the widest vectors that fit one.
+template <int kMostLanes, class T>
+HWY_NOINLINE void fill_rows(const T* from, int64_t from_pitch, T* to, int64_t to_pitch,
+                            int64_t rows, int64_t columns) {
+  const hn::CappedTag<T, kMostLanes> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  if constexpr (kLanes > 1) {
+    if (columns < kLanes)
+      return fill_rows<kLanes / 2>(from, from_pitch, to, to_pitch, rows, columns);
+  }
+  for (; rows > 0; --rows, from += from_pitch, to += to_pitch) {
+    T item;
+    std::memcpy(&item, from, sizeof(T));
+    const auto same = hn::Set(d, item);
+    hn::StoreU(same, d, to);
+    for (int64_t i = kLanes; i + kLanes < columns; i += kLanes) hn::StoreU(same, d, to + i);
+    hn::StoreU(same, d, to + columns - kLanes);
+  }
+}
+
 template <class T>
 HWY_INLINE void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t count) {
   const hn::ScalableTag<T> d;
@@ -277,11 +297,6 @@ HWY_INLINE void copy_row(const T* from, int64_t from_step, T* to, int64_t to_ste
       }
     } else if (count > kLanes && regroup<false>(from_step, from, to, 0, 1, count - 1)) {
       i = count - 1;
-    } else if (from_step == 0) {
-      const auto same = hn::Set(d, *from);
-#pragma GCC unroll 4
-      for (; i + kLanes < count; i += kLanes) hn::StoreU(same, d, to + i);
-      return hn::StoreU(same, d, to + count - kLanes);
     }
   }
 #pragma GCC unroll 4
@@ -322,7 +337,10 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
   };
   if (std::abs(target.row) < std::abs(target.column)) flip();
   if (source.row == columns * source.column && target.row == columns * target.column)
-    return copy_row(from, source.column, to, target.column, rows * columns);
+    columns *= std::exchange(rows, 1);
+  if (source.column == 0 && target.column == 1 && (columns > 4 || source.row != 1))
+    return fill_rows<64>(from, source.row, to, target.row, rows, columns);
+  if (rows == 1) return copy_row(from, source.column, to, target.column, columns);
   // Closing up pays for narrow elements, in runs that are long or that follow one another.
   if (sizeof(T) < 8 && source.row >= 2 && source.row <= kMostWays<T> &&
       std::abs(source.column) > kMostWays<T> && target.column == 1 &&
@@ -337,8 +355,7 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
     source.row = 1;
     target.row = -target.row;
   }
-  const bool fills_vectors = source.column == 0 && columns >= int64_t{HWY_LANES(T)};
-  if (source.row == 1 && source.column != 1 && !fills_vectors && target.column == 1) {
+  if (source.row == 1 && source.column != 1 && target.column == 1) {
     constexpr int64_t kLanes = HWY_LANES(T);
     if (target.row == columns && rows >= kLanes &&
         regroup<true>(columns, from, to, source.column, columns, rows)) {
@@ -354,7 +371,7 @@ void copy_items(const T* from, MatrixStrides source, T* to, MatrixStrides target
       return transpose<16>(from, source.column, to, target.row, rows, columns, collide);
     }
   }
-  if (columns < (source.column == 1 || fills_vectors ? 4 : 16) && rows > columns) flip();
+  if (columns < (source.column == 1 ? 4 : 16) && rows > columns) flip();
   // Rows that took turns at columns which evict each other would fetch them again and again.
   if (rows >= 16 && std::abs(source.row) < std::abs(source.column) &&
       lines_collide(source.column, sizeof(T)) && !lines_collide(target.row, sizeof(T))) {

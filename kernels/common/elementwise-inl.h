@@ -83,41 +83,47 @@ struct Operand {
   int64_t mask;
   int64_t pitch;
 
-  // One row. A masked element is first repeated in `room`, for a whole step.
+  // The next row. A masked element is first repeated in `room`, for a whole step.
   template <size_t kItems>
-  HWY_INLINE Operand row(int64_t number, std::array<T, kItems>& room) const {
-    if (mask != 0) return {data + number * pitch, mask, 0};
+  HWY_INLINE const T* next_row(std::array<T, kItems>& room) {
+    const T* row = data;
+    data += pitch;
+    if (mask != 0) return row;
     const hn::CappedTag<hwy::UnsignedFromSize<sizeof(T)>, kItems> d;
     using Bits = hn::TFromD<decltype(d)>;
-    const auto same = hn::Set(d, bit_cast<Bits>(data[number * pitch]));
+    const auto same = hn::Set(d, bit_cast<Bits>(*row));
 #pragma GCC unroll 4
     for (size_t i = 0; i < kItems; i += hn::MaxLanes(d))
       hn::StoreU(same, d, reinterpret_cast<Bits*>(&room[i]));
-    return {room.data(), 0, 0};
+    return room.data();
   }
 };
 
+template <class T>
+using MaskOf = int64_t;
+
 // Everything comes by value, so that no store can seem to change it.
-template <class D, class Functor, class Out, class... In>
-HWY_INLINE void map_row(D d, Functor functor, int64_t size, Out* out, Operand<In>... inputs) {
+template <class... In, class D, class Functor, class Out>
+HWY_INLINE void map_row(D d, Functor functor, int64_t size, Out* out, const In*... inputs,
+                        MaskOf<In>... masks) {
   constexpr int64_t kLanes = hn::MaxLanes(D());
   constexpr int64_t kStep = kStepItems<D>;
   const auto map_vector = [&](int64_t i, auto count) HWY_ATTR {
-    store_result(d, functor(load_operand(d, inputs.data + i, count)...), out + i, count);
+    store_result(d, functor(load_operand(d, inputs + i, count)...), out + i, count);
   };
-  for (; size >= kStep; size -= kStep, out += kStep, ((inputs.data += kStep & inputs.mask), ...)) {
+  for (; size >= kStep; size -= kStep, out += kStep, ((inputs += kStep & masks), ...)) {
     if constexpr (std::is_same_v<Out, BFloat16> && (std::is_same_v<In, Out> && ...)) {
 #pragma GCC unroll 2
       for (int j = 0; j < kStep / kLanes; j += 2) {
-        store_dealt(d, functor(load_dealt(d, inputs.data, j)...),
-                    functor(load_dealt(d, inputs.data, j + 1)...), out + j * kLanes);
+        store_dealt(d, functor(load_dealt(d, inputs, j)...),
+                    functor(load_dealt(d, inputs, j + 1)...), out + j * kLanes);
       }
     } else {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < kStep; i += kLanes) map_vector(i, Whole{});
     }
   }
-  for_each_vector(d, size, map_vector);
+  if (size > 0) for_each_vector(d, size, map_vector);
 }
 
 template <class Out, class... In, class Functor, size_t... kInput>
@@ -128,8 +134,10 @@ HWY_INLINE void map_tile(Functor functor, const Tile& tile,
   const auto map_rows = [&](int64_t rows, int64_t count, Out* out, int64_t gap,
                             Operand<In>... inputs) HWY_ATTR {
     HWY_ALIGN std::tuple<std::array<In, kStepItems<D>>...> rooms;
-    for (int64_t row = 0; row < rows; ++row, out += count + gap)
-      map_row(D(), functor, count, out, inputs.row(row, std::get<kInput>(rooms))...);
+    for (; rows > 0; --rows, out += count + gap) {
+      map_row<In...>(D(), functor, count, out, inputs.next_row(std::get<kInput>(rooms))...,
+                     inputs.mask...);
+    }
   };
   map_rows(
       tile.rows, tile.count, static_cast<Out*>(tile.out), tile.out_gap,
