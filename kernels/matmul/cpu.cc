@@ -3,6 +3,7 @@
 #include "kernels/common/convert.h"
 #include "kernels/matmul/blas.h"
 #include "kernels/matmul/skinny.h"
+#include "kernels/matmul/small.h"
 #include "oploom/kernels/matmul.h"
 
 namespace oploom::kernels::matmul {
@@ -56,6 +57,7 @@ void multiply_tile(const Product& product, int64_t batch, int64_t row, int64_t c
 
 template <class Real>
 void multiply(const Context& context, const Product& product, Real* z) {
+  if (multiply_small(context, product, kDTypeOf<Real>, z)) return;
   const Tiling tile = choose_tiling(product);
   const int64_t down = ceil_div(product.rows, tile.height);
   const int64_t across = ceil_div(product.columns, tile.width);

@@ -69,4 +69,26 @@ Product plan_product(const Context& context, View<const void> x, View<const void
   return product;
 }
 
+View<const void> distinct_matrices(const Matrices& matrices, const Dims& batch, int rows,
+                                   int columns, DType dtype) {
+  View<const void> view = {matrices.data, dtype, batch, matrices.batch_strides};
+  for (int axis = 0; axis < batch.size(); ++axis) {
+    if (view.strides[axis] == 0) view.shape[axis] = 1;
+  }
+  view.shape.push_back(rows);
+  view.shape.push_back(columns);
+  view.strides.push_back(matrices.offset(1, 0));
+  view.strides.push_back(matrices.offset(0, 1));
+  return view;
+}
+
+Matrices repeated_matrices(const View<const void>& view) {
+  Matrices matrices = {{view.data, false, static_cast<int>(view.shape.back())},
+                       batch_part(view.strides)};
+  for (int axis = 0; axis < view.rank() - 2; ++axis) {
+    if (view.shape[axis] == 1) matrices.batch_strides[axis] = 0;
+  }
+  return matrices;
+}
+
 }  // namespace oploom::kernels::matmul

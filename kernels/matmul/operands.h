@@ -35,4 +35,11 @@ struct Product {
 // Copies an input to scratch memory if a BLAS cannot read it. No extent may be zero.
 Product plan_product(const Context& context, View<const void> x, View<const void> y);
 
+// A batch of [rows, columns] as a view, with an extent of 1 on each axis that repeats them.
+View<const void> distinct_matrices(const Matrices& matrices, const Dims& batch, int rows,
+                                   int columns, DType dtype);
+
+// The reverse, for a contiguous view.
+Matrices repeated_matrices(const View<const void>& view);
+
 }  // namespace oploom::kernels::matmul

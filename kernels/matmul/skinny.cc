@@ -14,14 +14,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "kernels/common/vectors-inl.h"
+#include "kernels/matmul/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oploom::kernels::matmul::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-namespace simd = kernels::HWY_NAMESPACE;
 
 constexpr int64_t kThickest = 16;
 constexpr int64_t kThickestAgainstBlas = 8;
@@ -47,14 +44,6 @@ struct Skinny {
   Widened<T>* z;
   MatrixStrides z_strides;  // Of [thickness, breadth].
 };
-
-template <int kMost = kGroup, class Visitor>
-HWY_INLINE void visit_count(int64_t count, const Visitor& visitor) {
-  if constexpr (kMost > 1) {
-    if (count < kMost) return visit_count<kMost - 1>(count, visitor);
-  }
-  visitor(std::integral_constant<int, kMost>());
-}
 
 // Adds the dot products, from `at` on, of kVectors vectors with each line of a unit.
 template <int kVectors, class T>
@@ -118,7 +107,7 @@ void dot_lines(const Skinny<T>& product, int64_t first, int64_t last) {
   for (; first < last; first += kDotUnit) {
     for (int64_t at = 0; at < product.depth; at += kPiece) {
       for (int64_t vector = 0; vector < product.thickness; vector += kGroup) {
-        visit_count(product.thickness - vector, [&](auto count) HWY_ATTR {
+        visit_count<kGroup>(product.thickness - vector, [&](auto count) HWY_ATTR {
           add_dots<count>(product, vector, first, std::min(first + kDotUnit, last), at,
                           std::min(kPiece, product.depth - at));
         });
@@ -136,27 +125,13 @@ HWY_NOINLINE HWY_FLATTEN void add_lines(const T* lines, int64_t pitch, int64_t c
   constexpr int64_t kLanes = hn::MaxLanes(d);
   const int64_t ahead = fetches ? count * pitch * sizeof(T) : 0;
   const auto add_columns = [&]<int kAcross>(int64_t column, auto lanes) HWY_ATTR {
-    hn::Vec<decltype(d)> sums[kVectors][kAcross];
-#pragma GCC unroll 8
-    for (int i = 0; i < kVectors * kAcross; ++i) sums[i / kAcross][i % kAcross] = hn::Zero(d);
-    for (int64_t k = 0; k < count; ++k) {
-      const T* line = lines + k * pitch + column;
-      prefetch_lines<2>(line, ahead, kAcross * kLanes * sizeof(T));
-      hn::Vec<decltype(d)> items[kAcross];
-#pragma GCC unroll 4
-      for (int c = 0; c < kAcross; ++c) items[c] = simd::load_widened(d, line + c * kLanes, lanes);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        const auto factor = hn::Set(d, vectors[v * depth + k]);
-#pragma GCC unroll 4
-        for (int c = 0; c < kAcross; ++c) sums[v][c] = hn::MulAdd(items[c], factor, sums[v][c]);
-      }
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < kVectors * kAcross; ++i) {
-      auto* total = totals[i / kAcross] + column + i % kAcross * kLanes;
-      hn::Store(hn::Add(hn::Load(d, total), sums[i / kAcross][i % kAcross]), d, total);
-    }
+    multiply_tile<kVectors, kAcross>(
+        vectors, {depth, 1}, lines + column, pitch, count, lanes,
+        [&](const T* line) { prefetch_lines<2>(line, ahead, kAcross * kLanes * sizeof(T)); },
+        [&](int vector, int64_t at, auto sums, auto /*lanes*/) HWY_ATTR {
+          auto* total = totals[vector] + column + at;
+          hn::Store(hn::Add(hn::Load(d, total), sums), d, total);
+        });
   };
   constexpr int kAcross = kVectors > 2 ? 2 : 4;
   int64_t column = 0;
@@ -180,7 +155,7 @@ void sum_lines(const Skinny<T>& product, int64_t first, int64_t last) {
       std::fill_n(totals[v], round_up(width, kSumUnit), 0);
     for (int64_t k = 0; k < product.depth; k += kTogether) {
       for (int64_t vector = 0; vector < product.thickness; vector += kGroup) {
-        visit_count(product.thickness - vector, [&](auto count) HWY_ATTR {
+        visit_count<kGroup>(product.thickness - vector, [&](auto count) HWY_ATTR {
           add_lines<count>(product.lines + k * product.pitch + first, product.pitch,
                            std::min(kTogether, product.depth - k), width,
                            product.vectors + vector * product.depth + k, product.depth, vector == 0,
@@ -194,28 +169,20 @@ void sum_lines(const Skinny<T>& product, int64_t first, int64_t last) {
 }
 
 // The thin input, widened, with a contiguous [thickness, depth] for each place in the batch.
-View<const void> vectors_of(const Context& context, const Product& product, bool tall,
-                            DType dtype) {
-  const Matrices& thin = tall ? product.y : product.x;
-  View<const void> view = {thin.data, dtype, product.batch, thin.batch_strides};
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    if (view.strides[axis] == 0) view.shape[axis] = 1;
-  }
-  view.shape.push_back(tall ? product.columns : product.rows);
-  view.shape.push_back(product.depth);
-  view.strides.push_back(tall ? thin.offset(0, 1) : thin.offset(1, 0));
-  view.strides.push_back(tall ? thin.offset(1, 0) : thin.offset(0, 1));
+Matrices vectors_of(const Context& context, const Product& product, bool tall, DType dtype) {
+  Matrices thin = tall ? product.y : product.x;
+  thin.transposed ^= tall;
+  const View<const void> view = distinct_matrices(
+      thin, product.batch, tall ? product.columns : product.rows, product.depth, dtype);
   const DType widened = widened_dtype(dtype);
-  View<void> vectors = {context.scratch<char>(view.size() * size_of(widened)), widened, view.shape,
-                        contiguous_strides(view.shape)};
-  dtype == widened ? context.copy(view, vectors) : convert_on_cpu(context, view, vectors);
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    if (view.shape[axis] == 1) vectors.strides[axis] = 0;
-  }
-  return vectors.as<const void>();
+  if (dtype == widened) return repeated_matrices(context.contiguous(view));
+  const View<void> floats = {context.scratch<float>(view.size()), widened, view.shape,
+                             contiguous_strides(view.shape)};
+  convert_on_cpu(context, view, floats);
+  return repeated_matrices(floats.as<const void>());
 }
 
-bool multiply(const Context& context, const Product& product, DType dtype, void* z) {
+bool skinny_product(const Context& context, const Product& product, DType dtype, void* z) {
   const bool tall = product.rows > product.columns;
   const int64_t thickness = std::min(product.rows, product.columns);
   const int64_t breadth = std::max(product.rows, product.columns);
@@ -229,7 +196,7 @@ bool multiply(const Context& context, const Product& product, DType dtype, void*
   if (!suits || breadth * depth < kFewestItems || (along_depth ? depth : breadth) < kShortestLine)
     return false;
 
-  const View<const void> vectors = vectors_of(context, product, tall, dtype);
+  const Matrices vectors = vectors_of(context, product, tall, dtype);
   const int64_t unit = along_depth ? kDotUnit : kSumUnit;
   const int64_t units = ceil_div(breadth, unit);
   const int64_t grain = kWorkPerThread / (unit * depth * (thickness + 1));
@@ -237,7 +204,7 @@ bool multiply(const Context& context, const Product& product, DType dtype, void*
     context.parallel_for(product.batch.product() * units, grain, [&](Range share) {
       for (int64_t place = share.begin / units; place * units < share.end; ++place) {
         const Skinny<T> own = {static_cast<const Widened<T>*>(vectors.data) +
-                                   offset_of(place, product.batch, vectors.strides),
+                                   offset_of(place, product.batch, vectors.batch_strides),
                                thickness,
                                depth,
                                static_cast<const T*>(large.data) +
@@ -261,10 +228,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oploom::kernels::matmul {
 
-HWY_EXPORT(multiply);
+HWY_EXPORT(skinny_product);
 
 bool multiply_skinny(const Context& context, const Product& product, DType dtype, void* z) {
-  return HWY_DYNAMIC_DISPATCH(multiply)(context, product, dtype, z);
+  return HWY_DYNAMIC_DISPATCH(skinny_product)(context, product, dtype, z);
 }
 
 }  // namespace oploom::kernels::matmul

@@ -246,6 +246,19 @@ TEST_F(Supporting, MultipliesLargeMatricesByThinOnes) {
   }
 }
 
+TEST_F(Supporting, MultipliesSmallMatrices) {
+  const Dims shapes[][2] = {{{9001, 2, 2}, {9001, 2, 2}}, {{5, 1, 7, 3}, {301, 3, 13}},
+                            {{40, 1, 5}, {40, 5, 1}},     {{3, 1001, 20}, {3, 20, 27}},
+                            {{53, 9}, {9, 1001}},         {{29, 3001}, {3001, 35}}};
+  for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const auto& [x, y] : shapes) {
+      check_output("matmul",
+                   {{"x", cast(random_floats(x), dtype)}, {"y", cast(random_floats(y), dtype)}}, {},
+                   8);
+    }
+  }
+}
+
 TEST_F(Supporting, MatmulRefusesMoreColumnsThanABlasCounts) {
   const Tensor x = full({}, 1).as_strided({int64_t{1} << 31}, {0});
   EXPECT_THROW(matmul(x, x), ValueError);
