@@ -50,38 +50,50 @@ struct RowLine {
 
   template <class Step>
   HWY_INLINE void each(const Step& step) const {
-    for_each_vector(D(), length, [&](int64_t i, auto count) HWY_ATTR { step(first + i, count); });
+    for_each_vector<2>(D(), length,
+                       [&](int64_t i, auto count) HWY_ATTR { step(first + i, count); });
   }
 
   template <class Term>
   HWY_INLINE hn::Vec<D> max(const Term& term) const {
-    const auto least = hn::Neg(hn::Inf(D()));
-    auto greatest = least;
-    each([&](int64_t at, auto count)
-             HWY_ATTR { greatest = hn::Max(greatest, padded(term(at, count), count, least)); });
-    return hn::MaxOfLanes(D(), greatest);
+    const auto greater = [](auto a, auto b) HWY_ATTR { return hn::Max(a, b); };
+    return hn::MaxOfLanes(D(), fold(first, first + length, hn::Neg(hn::Inf(D())), term, greater));
   }
 
   template <class Term>
   HWY_INLINE hn::Vec<D> sum(const Term& term) const {
-    const int64_t block_length = kVectorsPerSum * static_cast<int64_t>(hn::Lanes(D()));
+    const auto plus = [](auto a, auto b) HWY_ATTR { return hn::Add(a, b); };
+    const int64_t end = first + length;
     auto total = hn::Zero(D());
-    for (int64_t i = 0; i < length; i += block_length) {
-      auto block = hn::Zero(D());
-      RowLine{first + i, std::min(block_length, length - i)}.each(
-          [&](int64_t at, auto count)
-              HWY_ATTR { block += padded(term(at, count), count, hn::Zero(D())); });
-      total += block;
-    }
+    int64_t at = first;
+    do {
+      const int64_t next = std::min(at + kVectorsPerSum * kLanes, end);
+      total += fold(at, next, hn::Zero(D()), term, plus);
+      at = next;
+    } while (at < end);
     return hn::SumOfLanes(D(), total);
   }
 
  private:
-  static HWY_INLINE hn::Vec<D> padded(hn::Vec<D> values, Whole /*count*/, hn::Vec<D> /*padding*/) {
-    return values;
-  }
-  static HWY_INLINE hn::Vec<D> padded(hn::Vec<D> values, size_t count, hn::Vec<D> padding) {
-    return hn::IfThenElse(hn::FirstN(D(), count), values, padding);
+  static constexpr int64_t kLanes = hn::MaxLanes(D());
+
+  // Terms are combined in pairs first, so that they need not all wait for each other.
+  template <class Term, class Combine>
+  static HWY_INLINE hn::Vec<D> fold(int64_t at, int64_t end, hn::Vec<D> neutral, const Term& term,
+                                    const Combine& combine) {
+    auto result = neutral;
+    for (; at + 2 * kLanes <= end; at += 2 * kLanes) {
+      const auto earlier = term(at, Whole{});
+      result = combine(result, combine(earlier, term(at + kLanes, Whole{})));
+    }
+    if (at == end) return result;
+    if (at + kLanes <= end) {
+      result = combine(result, term(at, Whole{}));
+      at += kLanes;
+    }
+    if (at == end) return result;
+    const auto count = static_cast<size_t>(end - at);
+    return combine(result, hn::IfThenElse(hn::FirstN(D(), count), term(at, count), neutral));
   }
 };
 

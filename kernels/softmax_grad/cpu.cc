@@ -18,11 +18,13 @@ void run(const Context& context, const Args<T>& args) {
     const hn::ScalableTag<Widened<T>> d;
     const T* upstream = inputs[0];
     const T* result = inputs[1];
-    const auto dot = line.sum([&](int64_t at, auto count) HWY_ATTR {
+    const auto dot = line.sum([=](int64_t at, auto count) HWY_ATTR {
       return simd::load_widened(d, upstream + at, count) *
              simd::load_widened(d, result + at, count);
     });
-    line.each([&](int64_t at, auto count) HWY_ATTR {
+    line.each([=](int64_t at, auto count) HWY_ATTR {
+      line.prefetch_next(upstream + at);
+      line.prefetch_next(result + at);
       const auto centred = simd::load_widened(d, upstream + at, count) - dot;
       simd::store_narrowed(d, simd::load_widened(d, result + at, count) * centred, y + at, count);
     });
