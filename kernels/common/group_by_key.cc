@@ -35,7 +35,7 @@ class Grouper {
     });
     if (!fits) return group_in_pieces(rank_bits, labels);
     if (rank_bits > 0 && !std::is_sorted(words_, words_ + size_)) {
-      radix_sort(context_, words_, spare_, size_, shift, rank_bits);
+      radix_sort(&context_, words_, spare_, size_, shift, rank_bits);
     }
     const auto kept = [&](uint64_t word) { return word >> shift != layout_.left_out; };
     return split(std::partition_point(words_, words_ + size_, kept) - words_);
@@ -55,7 +55,7 @@ class Grouper {
     };
     for (int done = 0; done < rank_bits; done += room) {
       for (int64_t i = 0; done > 0 && i < size_; ++i) set_rank(i, rank_at(i) >> done);
-      radix_sort(context_, words_, spare_, size_, shift, std::min(room, rank_bits - done));
+      radix_sort(&context_, words_, spare_, size_, shift, std::min(room, rank_bits - done));
     }
     int64_t kept = 0;
     for (uint64_t group = 0; kept < size_ && rank_at(kept) != layout_.left_out; ++kept) {

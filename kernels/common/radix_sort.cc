@@ -15,6 +15,7 @@ constexpr int64_t kGrain = 8192;
 constexpr int64_t kInsertionSortSize = 32;
 constexpr int kMinTopBits = 5;
 constexpr int kMaxDigitBits = 11;
+constexpr int kMaxTopBits = 13;
 
 struct Digit {
   int shift;
@@ -52,16 +53,20 @@ void place_words(const uint64_t* words, int64_t count, Digit digit, int64_t* cur
       [=](int64_t i, int64_t slot) { to[slot] = words[i]; });
 }
 
+// Moves the words to `to` in order of `digit`, and writes where each of its values ends.
+void split_alone(const uint64_t* words, int64_t count, Digit digit, uint64_t* to, int64_t* ends) {
+  count_digits(words, count, digit, ends);
+  int64_t total = 0;
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < digit.values(); ++i) total += std::exchange(ends[i], total);
+  place_words(words, count, digit, ends, to);
+}
+
 // Each pass moves the words to the other buffer.
 void sort_alone(uint64_t* words, uint64_t* spare, int64_t count, int shift, Passes passes) {
-  int64_t cursors[1 << kMaxDigitBits];
+  int64_t ends[1 << kMaxDigitBits];
   for (int pass = 0; pass < passes.count; ++pass) {
-    const Digit digit = passes.digit(shift, pass);
-    count_digits(words, count, digit, cursors);
-    int64_t total = 0;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < digit.values(); ++i) total += std::exchange(cursors[i], total);
-    place_words(words, count, digit, cursors, spare);
+    split_alone(words, count, passes.digit(shift, pass), spare, ends);
     std::swap(words, spare);
   }
 }
@@ -79,7 +84,7 @@ void insertion_sort(uint64_t* words, int64_t count, int shift) {
 int top_bits_for(int64_t count, int bits) {
   const auto passes = [&](int top) { return Passes(count >> top, bits - top).count; };
   // A little wider still, it is worth it to leave them none.
-  if (bits <= kMaxDigitBits + 2 && count >> bits >= 8) return bits;
+  if (bits <= kMaxTopBits && count >> bits >= 8) return bits;
   int best = std::min(bits, kMinTopBits);
   for (int top = best + 1; top <= std::min(bits, kMaxDigitBits); ++top) {
     if (passes(top) < passes(best)) best = top;
@@ -108,24 +113,22 @@ const int64_t* split_by(const Context& context, const uint64_t* words, int64_t c
   return cursors + (parts - 1) * stride;
 }
 
-}  // namespace
-
-void radix_sort(const Context& context, uint64_t*& words, uint64_t*& spare, int64_t count,
-                int shift, int bits) {
-  if (bits == 0) return;
-  if (count <= kInsertionSortSize) return insertion_sort(words, count, shift);
-  if (count < 2 * kGrain) {
-    const Passes passes(count, bits);
-    sort_alone(words, spare, count, shift, passes);
-    if (passes.count % 2 == 1) std::swap(words, spare);
-    return;
+// Splits the words by `top` into `spare`, and then takes each bucket through the passes.
+void sort_buckets_alone(uint64_t* words, uint64_t* spare, int64_t count, Digit top, int shift,
+                        Passes passes) {
+  int64_t ends[1 << kMaxTopBits];
+  split_alone(words, count, top, spare, ends);
+  for (int64_t bucket = 0, first = 0; bucket < top.values(); first = ends[bucket++]) {
+    if (ends[bucket] > first)
+      sort_alone(spare + first, words + first, ends[bucket] - first, shift, passes);
   }
+}
 
-  const int top_bits = top_bits_for(count, bits);
-  const Digit top(shift + bits - top_bits, top_bits);
+// The same on all threads.
+void sort_buckets(const Context& context, uint64_t* words, uint64_t* spare, int64_t count,
+                  Digit top, int shift, Passes passes) {
   const int64_t* ends = split_by(context, words, count, top, spare);
   std::swap(words, spare);
-  const Passes passes(count >> top_bits, bits - top_bits);
   if (passes.count == 0) return;
   // A bucket that would keep one thread busy long after the others is shared by all.
   const int64_t crowded = std::max(2 * kGrain, 3 * count / (2 * context.parts(count, kGrain)));
@@ -145,7 +148,27 @@ void radix_sort(const Context& context, uint64_t*& words, uint64_t*& spare, int6
     for (int pass = 0; size > crowded && pass < passes.count; ++pass)
       split_by(context, buffers[pass % 2], size, passes.digit(shift, pass), buffers[1 - pass % 2]);
   });
-  if (passes.count % 2 == 1) std::swap(words, spare);
+}
+
+}  // namespace
+
+void radix_sort(const Context* team, uint64_t*& words, uint64_t*& spare, int64_t count, int shift,
+                int bits) {
+  if (bits == 0) return;
+  if (count <= kInsertionSortSize) return insertion_sort(words, count, shift);
+  if (count < 2 * kGrain) {
+    const Passes passes(count, bits);
+    sort_alone(words, spare, count, shift, passes);
+    if (passes.count % 2 == 1) std::swap(words, spare);
+    return;
+  }
+
+  const int top_bits = top_bits_for(count, bits);
+  const Digit top(shift + bits - top_bits, top_bits);
+  const Passes passes(count >> top_bits, bits - top_bits);
+  team != nullptr ? sort_buckets(*team, words, spare, count, top, shift, passes)
+                  : sort_buckets_alone(words, spare, count, top, shift, passes);
+  if (passes.count % 2 == 0) std::swap(words, spare);
 }
 
 }  // namespace oploom::kernels

@@ -65,12 +65,15 @@ HWY_INLINE hn::Vec<D> resize_lanes(D d, V v) {
   }
 }
 
+// The most bits of a distance that a radix sort takes, in three passes.
+inline constexpr int kRadixBits = 33;
+
 // Sorts words that hold a key's distance from the best key above its position. Where the distance
 // does not fit, its top bits are sorted first, and the next ones only among words that tie.
 template <class Key, class Item>
 class PackedSort {
  public:
-  PackedSort(const Key* keys, int64_t count, Key best, int lowest_bit)
+  PackedSort(Key* keys, int64_t count, Key best, int lowest_bit)
       : keys_(keys),
         count_(count),
         best_(best),
@@ -78,42 +81,48 @@ class PackedSort {
         place_bits_(std::bit_width(static_cast<uint64_t>(count - 1))),
         place_mask_((Item{1} << place_bits_) - 1) {}
 
-  // Distances differ only in bits [lowest_bit, end_bit).
-  void run(int end_bit, int64_t k, Item* items, int64_t* positions, const Context* team) const {
-    const int shift = next_shift(end_bit);
+  // Distances differ only in bits [lowest_bit, end_bit). Returns whether the words held all of those,
+  // in which case the first `k` keys have been replaced by the best, in order. Sorting `by_radix` needs
+  // 64-bit words, and all of the positions as its second buffer.
+  bool run(int end_bit, int64_t k, bool by_radix, Item* items, int64_t* positions,
+           const Context* team) const {
+    const int shift = std::max(next_shift(end_bit), by_radix ? end_bit - kRadixBits : 0);
+    const bool whole = shift == lowest_bit_;
     share_out(team, count_,
               [&](int64_t begin, int64_t end) HWY_ATTR { pack(shift, begin, end, items); });
-    if (k < count_ || !sort_by_radix(end_bit - lowest_bit_, items, positions, team)) {
+    if (!by_radix) {
       sort_items(items, count_, team);
+    } else if constexpr (sizeof(Item) == 8) {
+      Item* const given = items;
+      auto* spare = reinterpret_cast<Item*>(positions);
+      radix_sort(team, items, spare, count_, place_bits_, end_bit - shift);
+      // The search for ties reads past the end, where `positions` has no room.
+      if (!whole && items != given) {
+        std::copy_n(items, count_, given);
+        items = given;
+      }
     }
-    if (shift > lowest_bit_) break_ties(items, count_, k, shift);
-    share_out(team, k,
-              [&](int64_t begin, int64_t end) HWY_ATTR { unpack(items, begin, end, positions); });
+    if (!whole) break_ties(items, count_, k, shift);
+    share_out(team, k, [&](int64_t begin, int64_t end) HWY_ATTR {
+      if (whole) restore_keys(items, begin, end);
+      unpack(items, begin, end, positions);
+    });
+    return whole;
   }
 
  private:
   using Distance = hwy::MakeUnsigned<Key>;
+  using Widest = hn::ScalableTag<std::conditional_t<(sizeof(Item) > sizeof(Key)), Item, Distance>>;
+  using DK = hn::Rebind<Distance, Widest>;
+  using DI = hn::Rebind<Item, Widest>;
 
   int next_shift(int end_bit) const {
     return std::max<int>(lowest_bit_, end_bit - (8 * static_cast<int>(sizeof(Item)) - place_bits_));
   }
 
-  // Wide words with short distances fill too few lanes to beat a radix sort, but for AVX-512's.
-  // Returns whether it sorted them, which may leave them in `spare`.
-  bool sort_by_radix(int bits, Item*& items, int64_t* spare, const Context* team) const {
-    if constexpr (sizeof(Item) == 8 && HWY_MAX_BYTES < 64) {
-      if (team == nullptr || std::max(bits, place_bits_) > 32) return false;
-      auto* other = reinterpret_cast<Item*>(spare);
-      radix_sort(*team, items, other, count_, place_bits_, bits);
-      return true;
-    }
-    return false;
-  }
-
   void pack(int shift, int64_t begin, int64_t end, Item* items) const {
-    const hn::ScalableTag<std::conditional_t<(sizeof(Item) > sizeof(Key)), Item, Distance>> widest;
-    const hn::Rebind<Distance, decltype(widest)> dk;
-    const hn::Rebind<Item, decltype(widest)> di;
+    const DK dk;
+    const DI di;
     const auto best = hn::Set(dk, static_cast<Distance>(best_));
     const auto* keys = reinterpret_cast<const Distance*>(keys_);
     const int place_bits = place_bits_;
@@ -124,6 +133,19 @@ class PackedSort {
       hn::StoreU(hn::Or(top, place), di, items + i);
       place = hn::Add(place, hn::Set(di, hn::Lanes(di)));
     }
+  }
+
+  void restore_keys(const Item* items, int64_t begin, int64_t end) const {
+    const DK dk;
+    const auto best = hn::Set(dk, static_cast<Distance>(best_));
+    const int place_bits = place_bits_;
+    const int lowest_bit = lowest_bit_;
+    auto* keys = reinterpret_cast<Distance*>(keys_);
+    for_each_vector(dk, end - begin, [&](int64_t i, auto count) HWY_ATTR {
+      const auto top = hn::ShiftRightSame(load_widened(DI(), items + begin + i, count), place_bits);
+      const auto distance = hn::ShiftLeftSame(resize_lanes(dk, top), lowest_bit);
+      hn::StoreU(hn::Sub(best, distance), dk, keys + begin + i);
+    });
   }
 
   void unpack(const Item* items, int64_t begin, int64_t end, int64_t* positions) const {
@@ -175,7 +197,7 @@ class PackedSort {
     if (shift > lowest_bit_) break_ties(run, size, size, shift);
   }
 
-  const Key* keys_;
+  Key* keys_;
   int64_t count_;
   Key best_;
   int lowest_bit_;
@@ -223,8 +245,16 @@ HWY_INLINE void rank_by_counting(const Key* keys, int64_t count, int64_t k, int6
   for (int64_t i = 0; i < k; ++i) positions[i] = order[i];
 }
 
+// Whether a radix sort beats comparing words, which are `narrow` or fill few lanes but for AVX-512's.
+inline bool suits_radix(int64_t count, int bits, bool narrow) {
+  if (HWY_MAX_BYTES >= 64) return false;
+  if (narrow) return bits <= kRadixBits / 3 && count >= std::max(256, 1 << bits);
+  // Among very many, too many would tie in their top bits.
+  return count >= 1024 && (bits <= kRadixBits || count <= 1 << 20);
+}
+
 template <class Key>
-HWY_NOINLINE void rank_by_sorting(const Key* keys, int64_t count, int64_t k, void* packed,
+HWY_NOINLINE bool rank_by_sorting(Key* keys, int64_t count, int64_t k, void* packed,
                                   int64_t* positions, const Context* team) {
   const hn::ScalableTag<Key> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
@@ -245,7 +275,7 @@ HWY_NOINLINE void rank_by_sorting(const Key* keys, int64_t count, int64_t k, voi
   }
   if (const bool reversed = hn::AllTrue(d, all_rise); reversed || hn::AllFalse(d, any_rise)) {
     for (int64_t i = 0; i < k; ++i) positions[i] = reversed ? count - 1 - i : i;
-    return;
+    return !reversed;
   }
 
   using Distance = hwy::MakeUnsigned<Key>;
@@ -260,22 +290,24 @@ HWY_NOINLINE void rank_by_sorting(const Key* keys, int64_t count, int64_t k, voi
   const bool fits = end_bit - lowest_bit + std::bit_width(static_cast<uint64_t>(count - 1)) <= 32;
   // Floats within a few powers of two, as the best of a line are, spread evenly over their range.
   const bool even = end_bit <= (sizeof(Key) == 4 ? 26 : 55);
-  if (fits || count <= (even ? 8192 : sizeof(Key) == 4 ? 2048 : 512)) {
-    PackedSort<Key, uint32_t>(keys, count, best, lowest_bit)
-        .run(end_bit, k, static_cast<uint32_t*>(packed), positions, team);
-  } else {
-    PackedSort<Key, uint64_t>(keys, count, best, lowest_bit)
-        .run(end_bit, k, static_cast<uint64_t*>(packed), positions, team);
+  const bool narrow = fits || count <= (even ? 8192 : sizeof(Key) == 4 ? 2048 : 512);
+  const bool by_radix = k == count && suits_radix(count, end_bit - lowest_bit, narrow);
+  if (narrow && !by_radix) {
+    return PackedSort<Key, uint32_t>(keys, count, best, lowest_bit)
+        .run(end_bit, k, false, static_cast<uint32_t*>(packed), positions, team);
   }
+  return PackedSort<Key, uint64_t>(keys, count, best, lowest_bit)
+      .run(end_bit, k, by_radix, static_cast<uint64_t*>(packed), positions, team);
 }
 
 // Writes the positions of the `k` largest keys, in order. `keys` and `packed`, which is scratch of 8
-// bytes a key, have room for 16 more.
+// bytes a key, have room for 16 more. Returns whether `keys` now starts with those too.
 template <class Key>
-HWY_INLINE void rank_keys(const Key* keys, int64_t count, int64_t k, void* packed,
-                          int64_t* positions, const Context* team) {
-  if (count <= kMostCounted<Key>) return rank_by_counting(keys, count, k, positions);
-  rank_by_sorting(keys, count, k, packed, positions, team);
+HWY_INLINE bool rank_keys(Key* keys, int64_t count, int64_t k, void* packed, int64_t* positions,
+                          const Context* team) {
+  if (count > kMostCounted<Key>) return rank_by_sorting(keys, count, k, packed, positions, team);
+  rank_by_counting(keys, count, k, positions);
+  return false;
 }
 
 }  // namespace oploom::kernels::HWY_NAMESPACE

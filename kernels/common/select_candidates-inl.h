@@ -74,7 +74,7 @@ class Candidates {
         places_(plan.sort_all ? nullptr : candidates_at(scratch + plan.places)) {}
 
   // In the row's order. The places are null if all were taken.
-  const Key* keys() const { return keys_; }
+  Key* keys() { return keys_; }
   const Key* places() const { return places_; }
   int64_t count() const { return count_; }
   Key threshold() const { return threshold_; }

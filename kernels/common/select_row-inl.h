@@ -76,13 +76,20 @@ class RowSelector {
       found_.collect(row, plan_.block > 0 ? collect_blocks(row) : seed_from_row(row), length_);
       found_.finish();
     }
-    rank_keys(found_.keys(), found_.count(), k_, packed_, indices, team);
+    const bool keys_in_order = rank_keys(found_.keys(), found_.count(), k_, packed_, indices, team);
+    const Key* keys = found_.keys();
     const Key* places = found_.places();
-    share_out(team, k_, [=](int64_t begin, int64_t end) HWY_ATTR {
-      for (int64_t i = begin; i < end; ++i) {
-        if (places != nullptr) indices[i] = places[indices[i]];
-        std::memcpy(values + i, row + indices[i], sizeof(Bits));
+    share_out(team, k_, [=, reader = reader_](int64_t i, int64_t end) HWY_ATTR {
+      for (int64_t j = i; places != nullptr && j < end; ++j) indices[j] = places[indices[j]];
+      const auto look_up = [=](int64_t first, int64_t last) {
+        for (; first < last; ++first)
+          std::memcpy(values + first, row + indices[first], sizeof(Bits));
+      };
+      // In a long row, each value that is looked up would miss the cache.
+      for (; keys_in_order && i + kLanes <= end; i += kLanes) {
+        if (!reader.store_values(hn::LoadU(D(), keys + i), values + i)) look_up(i, i + kLanes);
       }
+      look_up(i, end);
     });
   }
 

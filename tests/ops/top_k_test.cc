@@ -221,6 +221,27 @@ TEST_F(TopK, ALongSortOfKeysThatNearlyAllShareTheirTopBits) {
   check_output("top_k", {{"x", x}, {"k", 40'000}}, {});
 }
 
+TEST_F(TopK, LongSortsKeepTheBitsOfZerosAndNaNs) {
+  Rng rng(7);
+  for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const Dims& shape : {Dims{3, 3001}, Dims{2, 70'001}}) {
+      const Tensor x = generate(shape, dtype, [&](int64_t i) {
+        const double size = i % 97 == 0 ? 0 : i % 101 == 0 ? double{kNaN} : rng.unit();
+        return std::copysign(size, rng.sign());
+      });
+      check_output("top_k", {{"x", x}, {"k", shape[1]}}, {});
+    }
+  }
+}
+
+TEST_F(TopK, ALongSortOfDoublesThatDifferOnlyInTheirLowBits) {
+  Rng rng(8);
+  const Tensor x = generate({20'001}, DType::kFloat64, [&](int64_t i) {
+    return static_cast<double>(i % 3 - 1) + 1e-12 * rng.unit();
+  });
+  check_output("top_k", {{"x", x}, {"k", 20'001}}, {});
+}
+
 TEST_F(TopK, NaNsOfEitherSignRankFirstInOrder) {
   check_output("top_k", {{"x", tensor(std::vector<float>(128, kNaN))}, {"k", 8}},
                {{"indices", tensor<int64_t>({0, 1, 2, 3, 4, 5, 6, 7})}});
