@@ -24,7 +24,7 @@ kernel:
   dispatch: {T: none}
   scratch: >-
     On the CPU, for each thread: about 100 bytes for each of the k and under 2 for each element of a
-    line, or 12 to 16 for each element if k is half the line or more; and a copy of up to 16 strided
+    line, or 12 to 24 for each element if k is half the line or more; and a copy of up to 16 strided
     lines. Lines of up to 8 KB may take two copies of up to 32 instead. On a GPU, a copy of a strided
     input, up to a fifteenth of the input, and keys and positions where k is over 4,096, or 2,048 for
     8-byte dtypes.

@@ -82,8 +82,8 @@ class PackedSort {
         place_mask_((Item{1} << place_bits_) - 1) {}
 
   // Distances differ only in bits [lowest_bit, end_bit). Returns whether the words held all of those,
-  // in which case the first `k` keys have been replaced by the best, in order. Sorting `by_radix` needs
-  // 64-bit words, and all of the positions as its second buffer.
+  // in which case the first `k` keys have been replaced by the best, in order. Only 64-bit words can be
+  // sorted `by_radix`.
   bool run(int end_bit, int64_t k, bool by_radix, Item* items, int64_t* positions,
            const Context* team) const {
     const int shift = std::max(next_shift(end_bit), by_radix ? end_bit - kRadixBits : 0);
@@ -94,7 +94,7 @@ class PackedSort {
       sort_items(items, count_, team);
     } else if constexpr (sizeof(Item) == 8) {
       Item* const given = items;
-      auto* spare = reinterpret_cast<Item*>(positions);
+      Item* spare = k == count_ ? reinterpret_cast<Item*>(positions) : items + count_;
       radix_sort(team, items, spare, count_, place_bits_, end_bit - shift);
       // The search for ties reads past the end, where `positions` has no room.
       if (!whole && items != given) {
@@ -291,7 +291,7 @@ HWY_NOINLINE bool rank_by_sorting(Key* keys, int64_t count, int64_t k, void* pac
   // Floats within a few powers of two, as the best of a line are, spread evenly over their range.
   const bool even = end_bit <= (sizeof(Key) == 4 ? 26 : 55);
   const bool narrow = fits || count <= (even ? 8192 : sizeof(Key) == 4 ? 2048 : 512);
-  const bool by_radix = k == count && suits_radix(count, end_bit - lowest_bit, narrow);
+  const bool by_radix = suits_radix(count, end_bit - lowest_bit, narrow);
   if (narrow && !by_radix) {
     return PackedSort<Key, uint32_t>(keys, count, best, lowest_bit)
         .run(end_bit, k, false, static_cast<uint32_t*>(packed), positions, team);
@@ -300,8 +300,9 @@ HWY_NOINLINE bool rank_by_sorting(Key* keys, int64_t count, int64_t k, void* pac
       .run(end_bit, k, by_radix, static_cast<uint64_t*>(packed), positions, team);
 }
 
-// Writes the positions of the `k` largest keys, in order. `keys` and `packed`, which is scratch of 8
-// bytes a key, have room for 16 more. Returns whether `keys` now starts with those too.
+// Writes the positions of the `k` largest keys, in order. `packed` is scratch of 8 bytes a key,
+// or 16 unless all are wanted. It and `keys` have room for 16 more.
+// Returns whether `keys` now starts with those too.
 template <class Key>
 HWY_INLINE bool rank_keys(Key* keys, int64_t count, int64_t k, void* packed, int64_t* positions,
                           const Context* team) {

@@ -61,7 +61,7 @@ struct RowPlan {
     const int64_t blocks = block > 0 ? s.length / block : 0;
     const int64_t most = sort_all ? s.length : std::min(s.length, crowded + kOverflow);
     keys = layout.add((most + kKeyPadding) * key + kCandidateAlignment, 1);
-    packed = layout.add(most + kKeyPadding, 8);
+    packed = layout.add(most + kKeyPadding, s.k == s.length ? 8 : 16);
     places = layout.add(sort_all ? 0 : (most + kKeyPadding) * key + kCandidateAlignment, 1);
     group_maxima = layout.add(sort_all ? 0 : groups + kKeyPadding, key);
     block_maxima = layout.add(blocks, 64);
