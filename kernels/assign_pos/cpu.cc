@@ -17,6 +17,7 @@ constexpr int64_t kShortestSharedRun = 512;
 constexpr int64_t kUncachedIds = 65536;
 
 constexpr int64_t kFewestGrouped = 512;
+constexpr int64_t kManyExperts = 1 << 19;
 
 // Counting first costs about as much as this many threads gain.
 constexpr int kMostPartsUncounted = 3;
@@ -120,6 +121,28 @@ bool place_from_both_ends(const Context& context, IndexSpan ids, const int64_t* 
   return placed[0] && placed[1] && std::equal(lows, lows + experts, highs);
 }
 
+// For so many experts that their cursors would not stay in cache. Returns whether the counts match.
+bool place_by_sorting(const Context& context, IndexSpan ids, const int64_t* starts, int64_t experts,
+                      int64_t* positions) {
+  const Groups groups = group_by_key(context, ids);
+  if (groups.entries() != starts[experts]) return false;
+  std::atomic<bool> match = true;
+  context.parallel_for(groups.count, kIdsPerThread, [&](Range range) {
+    for (int64_t group = range.begin; group < range.end; ++group) {
+      const int64_t expert = groups.keys[group];
+      if (expert >= experts || starts[expert] != groups.offsets[group] ||
+          starts[expert + 1] != groups.offsets[group + 1]) {
+        match = false;
+        return;
+      }
+    }
+    std::copy(groups.positions + groups.offsets[range.begin],
+              groups.positions + groups.offsets[range.end],
+              positions + groups.offsets[range.begin]);
+  });
+  return match;
+}
+
 }  // namespace
 
 void cpu(const Context& context, const Args& args) {
@@ -137,10 +160,12 @@ void cpu(const Context& context, const Args& args) {
       context.parts(count, std::clamp(kShortestSharedRun * experts, kIdsPerThread, kUncachedIds));
 
   int64_t* positions = nullptr;
-  if (plausible && parts <= kMostPartsUncounted) {
+  const bool sorts = experts >= std::max(kManyExperts, count / 2);
+  if (plausible && (sorts || parts <= kMostPartsUncounted)) {
     positions = args.positions.allocate({length}).data;
     if (!place_grouped(context, args.ids, starts, experts, positions) &&
-        !place_from_both_ends(context, args.ids, starts, experts, parts, positions)) {
+        !(sorts ? place_by_sorting(context, args.ids, starts, experts, positions)
+                : place_from_both_ends(context, args.ids, starts, experts, parts, positions))) {
       check(context, args, KeyCounts(context, args.ids, experts));
       throw ValueError("ids changed during the call");
     }

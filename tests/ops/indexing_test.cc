@@ -299,6 +299,20 @@ TEST_F(Indexing, AddsAMillionBFloat16Updates) {
             cast(counts, DType::kFloat32).to_vector<float>());
 }
 
+TEST_F(Indexing, CountsAndPlacesIdsOfAVeryWideRange) {
+  constexpr int64_t kRange = 600'001;
+  for (const DType dtype : {DType::kInt32, DType::kInt64}) {
+    const Tensor ids = whole_numbers({50'001}, -1000, kRange, dtype);
+    check_output("number_count", {{"ids", ids}, {"upper_range", kRange - 1000}}, {});
+    const Tensor cum_count = cumsum(number_count(ids, kRange));
+    check_output("assign_pos", {{"ids", ids}, {"cum_count", cum_count}}, {});
+  }
+  const Tensor ends = cumsum(number_count(tensor<int64_t>({3, 5}), kRange));
+  check_raises("assign_pos", {{"ids", tensor<int64_t>({3, 4})}, {"cum_count", ends}}, "ValueError");
+  check_raises("assign_pos", {{"ids", tensor<int64_t>({3, kRange})}, {"cum_count", ends}},
+               "IndexError");
+}
+
 TEST_F(Indexing, SharesAFloat16MeanAmongMoreValuesThanItCanCount) {
   const Tensor values = zeros({131072}, DType::kFloat16).set_requires_grad(true);
   const Tensor arr = zeros({1}, DType::kFloat16);
