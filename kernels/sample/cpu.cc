@@ -6,6 +6,7 @@
 #include <cmath>
 #include <memory>
 #include <numeric>
+#include <utility>
 
 #include "kernels/common/convert.h"
 #include "kernels/common/select.h"
@@ -32,12 +33,20 @@ void share_blocks(const Context* team, int64_t size, FunctionRef<void(Range)> bo
 // The entry in which a running sum passes `left`, which becomes what is left on reaching it. It is
 // never an entry of zero, even if rounding lets `left` exceed the whole sum.
 int64_t spend(const float* weights, int64_t count, double& left) {
-  int64_t last = 0;
-  for (int64_t i = 0; i < count; ++i) {
+  // Going eight at a time shortens the chain of subtractions.
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+    const auto pair = [&](int64_t j) { return weights[i + j] + weights[i + j + 4]; };
+    const float eight = (pair(0) + pair(2)) + (pair(1) + pair(3));
+    if (left < eight) break;
+    left -= eight;
+  }
+  for (; i < count; ++i) {
     if (left < weights[i]) return i;
     left -= weights[i];
-    last = weights[i] > 0 ? i : last;
   }
+  int64_t last = count - 1;
+  while (last > 0 && weights[last] == 0) --last;
   left += weights[last];
   return last;
 }
@@ -72,7 +81,7 @@ class Candidates {
     for (int64_t attempt = 0;; ++attempt) {
       double left = settings.random(attempt) * rest;
       const int64_t block = spend(masses_, blocks_in(size_), left);
-      float weights[kBlock];
+      float weights[kBlock + kSummitsPerBlock];
       weigh_block(block, weights);
       const int64_t place = spend(weights, std::min(kBlock, size_ - block * kBlock), left);
       const int64_t drawn = block * kBlock + place;
@@ -128,8 +137,8 @@ class Candidates {
 // The selections that find the best `k` of a row. Its `k`-th summit is a floor that the best all reach,
 // and usually few others do.
 struct Search {
-  Search(const RowSettings& settings, DType dtype, int64_t size)
-      : k(settings.top_k < size ? settings.top_k : 1),
+  Search(int64_t top_k, DType dtype, int64_t size)
+      : k(top_k),
         by_peaks(2 * k <= size / kBlock * kSummitsPerBlock && size <= INT32_MAX),
         in_row(Selection::of_rows(dtype, 1, size, k)),
         in_summits(Selection::of_rows(DType::kFloat32, 1, blocks_in(size) * kSummitsPerBlock, k)),
@@ -142,12 +151,15 @@ struct Search {
     return by_peaks ? std::max({bytes, scratch_bytes(in_summits), scratch_bytes(in_list)}) : bytes;
   }
 
-  int64_t k;  // With top-k off, the best logit is still wanted.
+  int64_t k;
   bool by_peaks;
   Selection in_row;
   Selection in_summits;
   Selection in_list;
 };
+
+// Otherwise only the best logit is wanted, which the survey has nearly found.
+bool searches(int64_t top_k, int64_t size) { return top_k > 1 && top_k < size; }
 
 // One thread's way through rows, with its scratch memory.
 class RowSampler {
@@ -182,7 +194,11 @@ class RowSampler {
       logits = {floats_, DType::kFloat32};
       survey_row(logits, team);
     }
-    find_best(logits, Search(settings, logits.dtype, size_));
+    if (searches(settings.top_k, size_)) {
+      find_best(logits, Search(settings.top_k, logits.dtype, size_));
+    } else {
+      best_ids_[0] = find_first_best(logits);
+    }
     const float top = logits[best_ids_[0]];
     if (top == -INFINITY) return;
 
@@ -233,6 +249,12 @@ class RowSampler {
     }
   }
 
+  int64_t find_first_best(Logits logits) const {
+    const float* top = std::max_element(found_.tops, found_.tops + blocks_in(size_));
+    const int64_t first = (top - found_.tops) * kBlock;
+    return first + first_reaching(logits + first, std::min(kBlock, size_ - first), *top);
+  }
+
   // Fills `best_ids_`, best first.
   void find_best(Logits logits, const Search& search) {
     list_.most = search.in_list.length;
@@ -268,10 +290,12 @@ void sample_rows(const Context& context, const View<const void>& logits, const S
   }
   int64_t most_kept = 1;
   int64_t selecting_bytes = 0;
-  for (int64_t row = 0; row < rows; ++row) {
+  for (int64_t row = 0, previous = 0; row < rows; ++row) {
+    const int64_t k = settings.top_k(row);
+    if (std::exchange(previous, k) == k || !searches(k, size)) continue;
     // Rows of doubles, and rows with +inf, are searched as floats.
     for (const DType dtype : {logits.dtype, DType::kFloat32}) {
-      const Search search(settings[row], dtype, size);
+      const Search search(k, dtype, size);
       most_kept = std::max(most_kept, search.k);
       selecting_bytes = std::max(selecting_bytes, search.selecting_bytes());
     }

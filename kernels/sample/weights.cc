@@ -149,6 +149,12 @@ class Totals {
     }
   }
 
+  HWY_INLINE void add_vector(V exponent) {
+    V part[] = {parts_[0]};
+    add_exp<1>({exponent}, part);
+    parts_[0] = part[0];
+  }
+
   HWY_INLINE V sum() const {
     V total = parts_[0];
     for (int j = 1; j < kBatch; ++j) total = hn::Add(total, parts_[j]);
@@ -185,12 +191,14 @@ HWY_INLINE float sum_weights(const T* logits, int64_t count, float* weights,
                            HWY_ATTR { return exponent(simd::load_dealt(d, logits + i, j)); });
   }
   V total = totals.sum();
-  for (; i < count; i += kLanes) {
+  const auto add = [&](V some) HWY_ATTR {
     V weight[] = {hn::Zero(d)};
-    add_exp<1>({exponent(load_padded(logits, i, count))}, weight);
-    if (weights != nullptr) hn::StoreN(weight[0], d, weights + i, static_cast<size_t>(count - i));
+    add_exp<1>({exponent(some)}, weight);
+    if (weights != nullptr) hn::StoreU(weight[0], d, weights + i);
     total = hn::Add(total, weight[0]);
-  }
+  };
+  for (; i + kLanes <= count; i += kLanes) add(simd::load_widened(d, logits + i));
+  if (i < count) add(load_padded(logits, i, count));
   return hn::ReduceSum(d, total);
 }
 
@@ -222,24 +230,30 @@ HWY_INLINE void survey_block(const T* logits, int64_t count, const Survey found,
   const V lowest = hn::Neg(hn::Inf(d));
   V summits = lowest;
   Totals totals;
-  const auto take_stretch = [&](int64_t first, const auto& load) HWY_ATTR {
-    V peaks = lowest;
-    totals.add_stretch([&](int j) HWY_ATTR {
-      const V logit = load(j);
-      peaks = j == 0 ? logit : hn::Max(peaks, logit);
-      return exponent(logit);
-    });
+  const auto keep_peaks = [&](int64_t first, V peaks) HWY_ATTR {
     hn::StoreU(peaks, d, found.peaks + first / kLogitsPerPeak);
     summits = hn::Max(summits, peaks);
   };
   int64_t first = 0;
   for (; first + kStretch <= count; first += kStretch) {
     fetch_later_stretch(logits + first);
-    take_stretch(first, [&](int j) HWY_ATTR { return simd::load_dealt(d, logits + first, j); });
+    V peaks = lowest;
+    totals.add_stretch([&](int j) HWY_ATTR {
+      const V logit = simd::load_dealt(d, logits + first, j);
+      peaks = j == 0 ? logit : hn::Max(peaks, logit);
+      return exponent(logit);
+    });
+    keep_peaks(first, peaks);
   }
   if (first < count) {
-    take_stretch(first,
-                 [&](int j) HWY_ATTR { return load_padded(logits, first + j * kLanes, count); });
+    V peaks = lowest;
+    for (int64_t i = first; i < count; i += kLanes) {
+      const V logit =
+          i + kLanes <= count ? simd::load_widened(d, logits + i) : load_padded(logits, i, count);
+      peaks = hn::Max(peaks, logit);
+      totals.add_vector(exponent(logit));
+    }
+    keep_peaks(first, peaks);
   }
   for (int64_t i = 0; i < kSummitsPerBlock; i += kLanes) {
     hn::StoreU(i == 0 ? summits : lowest, d, found.summits + i);
@@ -283,6 +297,16 @@ HWY_INLINE uint64_t bits_reaching(const T* logits, int64_t count, float floor) {
     bits |= hn::BitsFromMask(d, reaches) << i;
   });
   return bits & ~uint64_t{0} >> (kWordBits - count);
+}
+
+int64_t first_reaching(Logits logits, int64_t count, float floor) {
+  return visit_logits(logits, [&](const auto* data) HWY_ATTR -> int64_t {
+    for (int64_t first = 0; first < count; first += kWordBits) {
+      const uint64_t bits = bits_reaching(data + first, std::min(count - first, kWordBits), floor);
+      if (bits != 0) return first + std::countr_zero(bits);
+    }
+    return 0;
+  });
 }
 
 // Lists where the stretches that reach `floor` start, until there are more than `list.most`.
@@ -340,6 +364,7 @@ namespace oploom::kernels::sample {
 
 HWY_EXPORT(weigh);
 HWY_EXPORT(survey);
+HWY_EXPORT(first_reaching);
 HWY_EXPORT(list_reaching);
 
 float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weights) {
@@ -348,6 +373,10 @@ float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weigh
 
 void survey(Logits logits, int64_t count, const Survey& found) {
   HWY_DYNAMIC_DISPATCH(survey)(logits, count, found);
+}
+
+int64_t first_reaching(Logits logits, int64_t count, float floor) {
+  return HWY_DYNAMIC_DISPATCH(first_reaching)(logits, count, floor);
 }
 
 int64_t list_reaching(Logits logits, int64_t count, const Survey& found, float floor,

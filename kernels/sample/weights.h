@@ -29,7 +29,8 @@ struct Weighing {
 // The most logits whose weights are summed in one go.
 inline constexpr int64_t kBlock = 1024;
 
-// Returns the sum of the weights, and writes them to `weights` unless it is null.
+// Returns the sum of the weights, and writes them to `weights` unless it is null. That has room for
+// kSummitsPerBlock more.
 float weigh(Logits logits, int64_t count, const Weighing& weighing, float* weights = nullptr);
 
 // A peak is the largest of this many logits that lie near each other. The last few may be -inf.
@@ -54,6 +55,9 @@ struct Survey {
 };
 
 void survey(Logits logits, int64_t count, const Survey& found);
+
+// The place of the first logit that reaches `floor`, or 0 if none does.
+int64_t first_reaching(Logits logits, int64_t count, float floor);
 
 // Room for `most` logits and their places.
 struct Shortlist {
