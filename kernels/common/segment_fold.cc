@@ -92,7 +92,10 @@ class BlockFold {
         ahead_(block.ahead),
         column_(block.column),
         overlap_(kVectors > 1 ? kVectors * kLanes - block.columns : 0) {
-    if constexpr (kVectors == 1) count_ = block.columns;
+    if constexpr (kVectors == 1) {
+      count_ = block.columns;
+      if (stride_ == width_) roomy_rows_ = input.source.count - ceil_div(kLanes, width_) + 1;
+    }
     const uint64_t bytes = block.columns * sizeof(T);
     const uint64_t edges = reinterpret_cast<uintptr_t>(source_) | stride_ * sizeof(T) | bytes;
     ragged_ = (edges & (std::min<uint64_t>(std::bit_ceil(bytes), kCacheLine) - 1)) != 0;
@@ -156,7 +159,9 @@ class BlockFold {
 #pragma GCC unroll 16
     for (int v = 0; v < kVectors; ++v) {
       const auto value = kSplitsPairs ? load_dealt(d, source.at(v & ~1), v % 2)
-                                      : load_widened(d, source.at(v), count_);
+                         : kVectors == 1 && row < roomy_rows_
+                             ? load_widened(d, source.at(v))
+                             : load_widened(d, source.at(v), count_);
       if constexpr (kStep == Step::kAdd) {
         folded[v] = hn::Add(folded[v], value);
       } else if constexpr (kStep == Step::kAddWeighted) {
@@ -236,6 +241,8 @@ class BlockFold {
   int64_t ahead_;
   int64_t column_;
   int64_t overlap_;
+  int64_t roomy_rows_ =
+      0;         // Narrow rows from which a whole vector, which is quicker, stays in the source.
   bool ragged_;  // Whether the block may reach into one more cache line than its size needs.
   std::conditional_t<kVectors == 1, size_t, Whole> count_;
 };

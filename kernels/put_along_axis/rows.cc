@@ -217,7 +217,7 @@ class RowScatter {
   }
 
   void add_floats() const {
-    const int64_t height = scatter_.values.size() / width_;
+    const int64_t height = std::min(scatter_.values.size() / width_, groups_.entries());
     reduce_segments(context_, {values_, dtype_, height, width_, stride_},
                     {.count = groups_.count, .offsets = groups_.offsets, .rows = sources_}, {},
                     [&](int64_t first, int64_t count, const void* results) {
