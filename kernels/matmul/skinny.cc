@@ -43,6 +43,10 @@ struct Skinny {
   int64_t pitch;
   Widened<T>* z;
   MatrixStrides z_strides;  // Of [thickness, breadth].
+
+  Widened<T>& result(int64_t vector, int64_t place) const {
+    return z[vector * z_strides.row + place * z_strides.column];
+  }
 };
 
 // Adds the dot products, from `at` on, of kVectors vectors with each line of a unit.
@@ -91,9 +95,7 @@ HWY_NOINLINE HWY_FLATTEN void add_dots(const Skinny<T>& product, int64_t vector,
       if (first + r >= last) break;
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        auto& total =
-            product
-                .z[(vector + v) * product.z_strides.row + (first + r) * product.z_strides.column];
+        auto& total = product.result(vector + v, first + r);
         total = (at > 0 ? total : 0) + hn::ReduceSum(d, sums[r][v]);
       }
     }
@@ -142,29 +144,46 @@ HWY_NOINLINE HWY_FLATTEN void add_lines(const T* lines, int64_t pitch, int64_t c
                                        static_cast<size_t>(std::min(kLanes, width - column)));
 }
 
-// For lines that run along the breadth.
 template <class T>
-void sum_lines(const Skinny<T>& product, int64_t first, int64_t last) {
-  constexpr int64_t kWidest = 4096 / sizeof(Widened<T>);
-  constexpr int64_t kPitch = kWidest + 16;  // So that the rows do not evict each other.
+constexpr int64_t kWidest = 4096 / sizeof(Widened<T>);
+
+// Sets `width` columns of the result from `first` on to the sum of lines [begin, end), or adds later
+// lines to them.
+template <class T>
+void sum_piece(const Skinny<T>& product, int64_t first, int64_t width, int64_t begin, int64_t end) {
+  constexpr int64_t kPitch = kWidest<T> + 16;  // So that the rows do not evict each other.
   constexpr int64_t kTogether = 8;
   HWY_ALIGN Widened<T> totals[kThickest][kPitch];
-  for (; first < last; first += kWidest) {
-    const int64_t width = std::min(kWidest, last - first);
-    for (int64_t v = 0; v < product.thickness; ++v)
-      std::fill_n(totals[v], round_up(width, kSumUnit), 0);
-    for (int64_t k = 0; k < product.depth; k += kTogether) {
-      for (int64_t vector = 0; vector < product.thickness; vector += kGroup) {
-        visit_count<kGroup>(product.thickness - vector, [&](auto count) HWY_ATTR {
-          add_lines<count>(product.lines + k * product.pitch + first, product.pitch,
-                           std::min(kTogether, product.depth - k), width,
-                           product.vectors + vector * product.depth + k, product.depth, vector == 0,
-                           totals + vector);
-        });
-      }
+  for (int64_t v = 0; v < product.thickness; ++v)
+    std::fill_n(totals[v], round_up(width, kSumUnit), 0);
+  for (int64_t k = begin; k < end; k += kTogether) {
+    for (int64_t vector = 0; vector < product.thickness; vector += kGroup) {
+      visit_count<kGroup>(product.thickness - vector, [&](auto count) HWY_ATTR {
+        add_lines<count>(product.lines + k * product.pitch + first, product.pitch,
+                         std::min(kTogether, end - k), width,
+                         product.vectors + vector * product.depth + k, product.depth, vector == 0,
+                         totals + vector);
+      });
     }
-    copy_matrix(totals, {kPitch, 1}, product.z + first * product.z_strides.column,
-                product.z_strides, product.thickness, width, sizeof(Widened<T>));
+  }
+  if (begin == 0) {
+    return copy_matrix(totals, {kPitch, 1}, &product.result(0, first), product.z_strides,
+                       product.thickness, width, sizeof(Widened<T>));
+  }
+  for (int64_t v = 0; v < product.thickness; ++v) {
+    for (int64_t i = 0; i < width; ++i) product.result(v, first + i) += totals[v][i];
+  }
+}
+
+// For lines that run along the breadth. Pieces of the depth keep a long sum accurate.
+template <class T>
+void sum_lines(const Skinny<T>& product, int64_t first, int64_t last) {
+  constexpr int64_t kPiece = 1024;
+  for (; first < last; first += kWidest<T>) {
+    for (int64_t k = 0; k < product.depth; k += kPiece) {
+      sum_piece(product, first, std::min(kWidest<T>, last - first), k,
+                std::min(k + kPiece, product.depth));
+    }
   }
 }
 

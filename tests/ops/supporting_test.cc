@@ -246,6 +246,12 @@ TEST_F(Supporting, MultipliesLargeMatricesByThinOnes) {
   }
 }
 
+TEST_F(Supporting, AThinProductOfGreatDepthStaysAccurate) {
+  constexpr int64_t kDepth = 200'000;
+  for (const float sum : matmul(full({2, kDepth}, 1), full({kDepth, 16}, 0.1)).to_vector<float>())
+    EXPECT_NEAR(sum, 20'000, 0.2);
+}
+
 TEST_F(Supporting, MultipliesSmallMatrices) {
   const Dims shapes[][2] = {{{9001, 2, 2}, {9001, 2, 2}}, {{5, 1, 7, 3}, {301, 3, 13}},
                             {{40, 1, 5}, {40, 5, 1}},     {{3, 1001, 20}, {3, 20, 27}},
