@@ -117,6 +117,15 @@ def test_a_plain_call_takes_a_gradient_of_a_subclass(name):
     torch.testing.assert_close([pair.b for pair in pairs], list(expected))
 
 
+def test_torch_ops_follow_only_the_grad_mode_of_pytorch():
+    x = floats(3)
+    with ol.no_grad():
+        y = torch.ops.oploom.cumsum(x, 0)
+    assert torch.autograd.grad(y.sum(), x)[0].tolist() == [3, 2, 1]
+    with torch.no_grad():
+        assert not torch.ops.oploom.cumsum(x, 0).requires_grad
+
+
 def test_a_composite_with_no_gradient_of_its_own():
     definition = next(op for op in _core.registered_ops() if op.name == "put_mean_grad")
     assert definition.is_transparent
