@@ -26,7 +26,7 @@ kernel:
   backends: [reference, cpu, cuda]
   dispatch: {S: none}
   elementwise: true
-  scratch: None.
+  scratch: A copy of a table that has gaps, or is transposed under a `SelectedRows` gradient.
 examples:
   - call: {parameter: [1, 2], state: [0, 9], gradient: [2, -4], lr: 5, eps: 0}
     gives: {parameter: [-4, 6], state: [4, 25]}

@@ -16,7 +16,7 @@ requires:
 kernel:
   backends: [reference, cpu, cuda]
   elementwise: true
-  scratch: None.
+  scratch: A copy of a table that has gaps, or is transposed under a `SelectedRows` gradient.
 examples:
   - call: {parameter: [1, 2], gradient: [2, -4], lr: 0.5}
     gives: {parameter: [0, 4]}
