@@ -64,13 +64,20 @@ class Axes {
   bool kept_in_order_ = true;
 };
 
+// `shape`, with an extent of 1 for each of `axes`.
+Dims without(uint32_t axes, Dims shape) {
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if ((axes >> axis & 1U) != 0) shape[axis] = 1;
+  }
+  return shape;
+}
+
+void sum_as_stored(const Context& context, const AxisSum& sum, SumBackend backend);
+
 // Sums in the order of memory, and then transposes the result, which is smaller than the input.
 void sum_transposed(const Context& context, const AxisSum& sum, SumBackend backend) {
   const DType dtype = sum.y.dtype;
-  Dims result_shape = sum.x.shape;
-  for (int axis = 0; axis < result_shape.size(); ++axis) {
-    if ((sum.axes >> axis & 1U) != 0) result_shape[axis] = 1;
-  }
+  const Dims result_shape = without(sum.axes, sum.x.shape);
   const Dims order = memory_order(sum.x.shape, sum.x.strides);
   const View<void> y = reordered(
       View<void>{sum.y.data, dtype, result_shape, contiguous_strides(result_shape)}, order);
@@ -78,16 +85,13 @@ void sum_transposed(const Context& context, const AxisSum& sum, SumBackend backe
   for (int i = 0; i < order.size(); ++i) turned.axes |= (sum.axes >> order[i] & 1U) << i;
   turned.y = {context.scratch<char>(y.size() * size_of(dtype)), dtype, y.shape,
               contiguous_strides(y.shape)};
-  sum_in_passes(context, turned, backend);
+  sum_as_stored(context, turned, backend);
   context.copy(turned.y.as<const void>(), y);
 }
 
-}  // namespace
-
-void sum_in_passes(const Context& context, const AxisSum& sum, SumBackend backend) {
+void sum_as_stored(const Context& context, const AxisSum& sum, SumBackend backend) {
   const View<void>& y = sum.y;
   View<const void> x = sum.x;
-  if (y.size() == 0) return;
   if (x.size() == y.size()) {
     return backend.convert(context, x, {y.data, y.dtype, x.shape, contiguous_strides(x.shape)});
   }
@@ -137,6 +141,53 @@ void sum_in_passes(const Context& context, const AxisSum& sum, SumBackend backen
     x = {pass.to, pass.to_dtype, axes.shape, contiguous_strides(axes.shape)};
     summed = axes.summed;
   }
+}
+
+uint32_t broadcast_axes(const View<const void>& x) {
+  uint32_t axes = 0;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.strides[axis] == 0 && x.shape[axis] > 1) axes |= 1U << axis;
+  }
+  return axes;
+}
+
+// Sums each stored element once, and then the repeats of those totals, an axis at a time.
+void sum_broadcast(const Context& context, const AxisSum& sum, uint32_t repeated,
+                   SumBackend backend) {
+  const Dims shape = without(repeated | sum.axes, sum.x.shape);
+  View<const void> x = {sum.x.data, sum.x.dtype, without(repeated, sum.x.shape), sum.x.strides};
+  const auto reduce = [&](uint32_t axes) {
+    const View<void> totals = {context.scratch<double>(shape.product()),
+                               is_float(x.dtype) ? DType::kFloat64 : DType::kInt64, shape,
+                               contiguous_strides(shape)};
+    sum_as_stored(context, {x, axes, totals, sum.average}, backend);
+    x = totals.as<const void>();
+  };
+  reduce(sum.axes);
+  for (int axis = 0; axis < shape.size() && !sum.average; ++axis) {
+    if (((repeated & sum.axes) >> axis & 1U) == 0) continue;
+    x.shape[axis] = sum.x.shape[axis];
+    x.strides[axis] = 0;
+    reduce(1U << axis);
+  }
+  const Dims result = without(sum.axes, sum.x.shape);
+  backend.convert(context, x.broadcast_to(result),
+                  {sum.y.data, sum.y.dtype, result, contiguous_strides(result)});
+}
+
+}  // namespace
+
+void sum_in_passes(const Context& context, const AxisSum& sum, SumBackend backend) {
+  if (sum.y.size() == 0) return;
+  // With fewer elements to a total, the further passes would cost more than they save.
+  constexpr int64_t kItemsPerTotal = 256;
+  constexpr int64_t kFewItems = 4096;
+  const uint32_t repeated = sum.x.size() > kFewItems ? broadcast_axes(sum.x) : 0;
+  if (repeated != 0 &&
+      sum.x.size() / kItemsPerTotal >= without(repeated | sum.axes, sum.x.shape).product()) {
+    return sum_broadcast(context, sum, repeated, backend);
+  }
+  sum_as_stored(context, sum, backend);
 }
 
 }  // namespace oploom::kernels

@@ -147,6 +147,23 @@ TEST_F(Supporting, SumsTransposedArraysAlongEachAxis) {
   }
 }
 
+TEST_F(Supporting, SumsArraysThatAreBroadcastAlongAnyAxes) {
+  const Dims shape = {17, 300, 19};
+  for (const DType dtype : {DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kInt8}) {
+    const Tensor stored = cast(random_floats(shape, -9, 9), dtype);
+    for (int repeated = 1; repeated < 8; ++repeated) {
+      Dims strides = {1, 17 * 19, 17};
+      for (int axis = 0; axis < 3; ++axis) strides[axis] *= 1 - (repeated >> axis & 1);
+      const Tensor x = stored.as_strided(shape, strides);
+      for (const char* op : {"sum", "mean"}) {
+        if (!is_float(dtype) && op == std::string_view("mean")) continue;
+        check_output(op, {{"x", x}}, {}, 1);
+        for (int axis = 0; axis < 3; ++axis) check_output(op, {{"x", x}, {"axis", axis}}, {}, 1);
+      }
+    }
+  }
+}
+
 TEST_F(Supporting, SumsUnevenlySpacedRowsWithAndWithoutGaps) {
   for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
     for (const Dims& shape : {Dims{3, 700, 70}, Dims{2, 4, 2500}, Dims{2, 3, 9001}}) {
