@@ -99,7 +99,9 @@ def sanitized(tool: str, runner: Runner, gpu: bool) -> Counts:
     if not gpu or not shutil.which("compute-sanitizer"):
         return Counter(["skipped"])
     wrapper = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
-    return runner.run_gtest(tool, SANITIZED, wrapper, OPLOOM_TEST_EFFORT="0.05")
+    # The tests' poison would leave initcheck no unwritten memory to find.
+    variables = {"OPLOOM_TEST_UNPOISONED": "1"} if tool == "initcheck" else {}
+    return runner.run_gtest(tool, SANITIZED, wrapper, OPLOOM_TEST_EFFORT="0.05", **variables)
 
 
 def python_tests(runner: Runner, _gpu: bool) -> Counts:

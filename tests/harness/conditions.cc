@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 
@@ -27,8 +28,7 @@ class PoisonAllocator final : public Allocator {
     if (bytes > kMostBytes) throw MemoryError(concat("a test cannot allocate ", bytes, " bytes"));
     if (!device.is_cpu()) {
       void* block = gpu(device).allocate(bytes, device, stream);
-      const std::string poison(bytes, poison_);
-      if (bytes > 0) gpu(device).transfer(poison.data(), Device::cpu(), block, device, bytes);
+      poison_on_gpu(static_cast<char*>(block), bytes, device);
       return block;
     }
     auto* start = static_cast<char*>(operator new(bytes + 2 * kGuard, kAligned));
@@ -50,6 +50,16 @@ class PoisonAllocator final : public Allocator {
   static constexpr size_t kGuard = kAlignment;
   static constexpr size_t kMostBytes = size_t{1} << 30;
   static constexpr std::align_val_t kAligned{kAlignment};
+
+  // The host sends only the start, which is then doubled: each matmul has 32 MB of scratch.
+  void poison_on_gpu(char* block, size_t bytes, Device device) const {
+    static const bool skipped = std::getenv("OPLOOM_TEST_UNPOISONED") != nullptr;
+    if (skipped || bytes == 0) return;
+    const std::string start(std::min<size_t>(bytes, 1 << 16), poison_);
+    gpu(device).transfer(start.data(), Device::cpu(), block, device, start.size());
+    for (size_t done = start.size(); done < bytes; done *= 2)
+      gpu(device).transfer(block, device, block + done, device, std::min(done, bytes - done));
+  }
 
   bool is_intact(const char* guard) const {
     return std::all_of(guard, guard + kGuard, [this](char byte) { return byte == poison_; });
