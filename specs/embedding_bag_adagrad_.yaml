@@ -39,7 +39,7 @@ kernel:
   dispatch: {S: none, I: none, O: none}
   scratch: >-
     Eight words an id and two widened rows for every 256 ids; for `max`, 4 bytes an element of `grad`
-    too.
+    too. A copy of a table that has gaps or is transposed.
 examples:
   - call: {weight: [[1], [2]], state: [[0], [7]], ids: [1, 1], offsets: [0, 1, 2], grad: [[1], [2]], lr: 2, eps: 0}
     gives: {weight: [[1], [0.5]], state: [[0], [16]]}

@@ -21,8 +21,9 @@ outputs:
 kernel:
   backends: [reference, cpu, cuda]
   scratch: >-
-    A copy of an input whose rows and columns both have gaps. On the CPU, also of a thin or small one; and for
-    16-bit floats the result as float32, and the inputs too unless one has few rows or columns.
+    A copy of an input whose rows and columns both have gaps. On the CPU, also of a thin or small
+    one; and for 16-bit floats the result as float32, and the inputs too unless one has few rows or
+    columns.
 grad:
   x: >-
     mul(expand_dims(grad(z), -1), y) if y.ndim == 1

@@ -241,8 +241,8 @@ class BlockFold {
   int64_t ahead_;
   int64_t column_;
   int64_t overlap_;
-  int64_t roomy_rows_ =
-      0;         // Narrow rows from which a whole vector, which is quicker, stays in the source.
+  // Narrow rows from which a whole vector, which is quicker, stays in the source.
+  int64_t roomy_rows_ = 0;
   bool ragged_;  // Whether the block may reach into one more cache line than its size needs.
   std::conditional_t<kVectors == 1, size_t, Whole> count_;
 };

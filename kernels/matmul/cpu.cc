@@ -46,8 +46,8 @@ Tiling choose_tiling(const Product& product) {
 }
 
 template <class Real>
-void multiply_tile(const Product& product, int64_t batch, int64_t row, int64_t column, Tiling tile,
-                   Real* z) {
+void multiply_in_blas(const Product& product, int64_t batch, int64_t row, int64_t column,
+                      Tiling tile, Real* z) {
   multiply_block({static_cast<int>(std::min(tile.height, product.rows - row)), product.depth,
                   static_cast<int>(std::min(tile.width, product.columns - column)),
                   corner_of(product.x, product.batch, batch, row, 0, sizeof(Real)),
@@ -66,8 +66,8 @@ void multiply(const Context& context, const Product& product, Real* z) {
       static_cast<int64_t>(kWorkPerThread / (kWorkPerCall + work_of(tile, product.depth)));
   context.parallel_for(product.batch.product() * down * across, grain, [&](Range tiles) {
     for (int64_t i = tiles.begin; i < tiles.end; ++i) {
-      multiply_tile(product, i / across / down, i / across % down * tile.height,
-                    i % across * tile.width, tile, z);
+      multiply_in_blas(product, i / across / down, i / across % down * tile.height,
+                       i % across * tile.width, tile, z);
     }
   });
 }
