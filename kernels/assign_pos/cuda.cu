@@ -36,16 +36,17 @@ struct Placement {
 
   // Writes the padding, and returns whether the counts are right. Every block checks them for
   // itself, which is quicker than one more launch.
-  template <class CountOf>
-  __device__ __forceinline__ bool check_and_pad(const CountOf& count_of) const {
+  template <class StartOf, class CountOf>
+  __device__ __forceinline__ bool check_and_pad(const StartOf& start_of,
+                                                const CountOf& count_of) const {
     const int64_t experts = cum_count.size();
-    const int64_t claimed = start(experts);
+    const int64_t claimed = start_of(experts);
     bool mismatch = false;
     for (int64_t expert = threadIdx.x; expert < experts && !mismatch; expert += blockDim.x) {
-      const auto end = static_cast<int64_t>(static_cast<uint64_t>(start(expert)) +
+      const auto end = static_cast<int64_t>(static_cast<uint64_t>(start_of(expert)) +
                                             static_cast<uint64_t>(count_of(expert)));
-      mismatch = end != cum_count[expert];
-      if (mismatch) site.report(ids.size() + expert, cum_count[expert], end);
+      mismatch = end != start_of(expert + 1);
+      if (mismatch) site.report(ids.size() + expert, start_of(expert + 1), end);
     }
     const bool valid = __syncthreads_or(mismatch) == 0 && claimed <= length;
     const int64_t used = valid ? claimed : 0;
@@ -60,20 +61,38 @@ struct Placement {
   }
 };
 
+// Sorting a tile first makes its writes neighbours, which pays only if the tiles are many.
+template <bool kSorts>
 __global__ void __launch_bounds__(cu::KeyTiles::kThreads, 2)
     place_tiles(const __grid_constant__ Placement plan, const cu::KeyTiles tiles) {
-  cu::RankedTile tile(tiles, cu::KeyInRange{plan.ids, plan.cum_count.size()});
+  __shared__ int64_t starts[cu::KeyTiles::kMostRange + 1];
+  cu::RankedTile tile(tiles, cu::KeyInRange{plan.ids, plan.cum_count.size()}, [&] {
+#pragma unroll 1
+    for (int expert = threadIdx.x; expert <= plan.cum_count.size(); expert += blockDim.x)
+      starts[expert] = plan.start(expert);
+  });
   tile.for_each([&](int position, int key, int /*rank*/) {
     if (key < 0 && position < tiles.count) plan.check_id(position);
   });
-  if (!plan.check_and_pad([&](int64_t expert) { return tile.total(expert); })) return;
-  tile.for_each_sorted([&](uint32_t position, uint32_t slot) { plan.positions[slot] = position; });
+  if (!plan.check_and_pad([&](int64_t expert) { return starts[expert]; },
+                          [&](int64_t expert) { return tile.total(expert); }))
+    return;
+  if constexpr (kSorts) {
+    tile.for_each_sorted(
+        [](uint32_t position) { return position; },
+        [&](uint32_t slot, uint32_t position) { plan.positions[slot] = position; });
+  } else {
+    tile.for_each([&](int position, int key, int rank) {
+      if (key >= 0) plan.positions[starts[key] + rank] = position;
+    });
+  }
 }
 
 __global__ void __launch_bounds__(cu::kBlockSize, 4)
     place_ranked(const __grid_constant__ Placement plan, const int64_t* ranks,
                  const int64_t* counts) {
-  const bool valid = plan.check_and_pad([&](int64_t expert) { return counts[expert]; });
+  const bool valid = plan.check_and_pad([&](int64_t expert) { return plan.start(expert); },
+                                        [&](int64_t expert) { return counts[expert]; });
 #pragma unroll 1
   for (int64_t i = cu::thread_index(); i < plan.ids.size(); i += cu::thread_count()) {
     if (valid && ranks[i] >= 0) plan.positions[plan.start(plan.ids[i]) + ranks[i]] = i;
@@ -94,7 +113,8 @@ void place(const Context& context, const Args& args, int64_t* positions, int64_t
       length / kPaddingPerItem <= count + cu::KeyTiles::kTile) {
     const cu::KeyTiles tiles =
         cu::count_tiles(context, count, experts, cu::KeyInRange{args.ids, experts});
-    return cu::launch_early(context, place_tiles, tiles.grid(), plan, tiles);
+    return cu::launch_early(context, tiles.summed ? place_tiles<true> : place_tiles<false>,
+                            tiles.grid(), plan, tiles);
   }
   int64_t* ranks = context.scratch<int64_t>(count + experts);
   cu::rank_by_key(context, args.ids, experts, ranks, ranks + count);

@@ -47,6 +47,7 @@ struct Boundaries {
 
 __global__ void __launch_bounds__(kBlockSize) count_boundaries(const Boundaries plan) {
   __shared__ int warp_totals[kBlockSize / kWarpSize];
+  release_next_kernel();
   await_earlier_kernels();
   const int own = __popc(plan.own());
   const int before = block_exclusive_sum(own, warp_totals);
@@ -56,6 +57,7 @@ __global__ void __launch_bounds__(kBlockSize) count_boundaries(const Boundaries 
 __global__ void __launch_bounds__(kBlockSize) list_boundaries(const Boundaries plan) {
   __shared__ int warp_totals[2][kBlockSize / kWarpSize];
   __shared__ int before_tile;
+  release_next_kernel();
   await_earlier_kernels();
   const unsigned own = plan.own();
   int earlier = 0;

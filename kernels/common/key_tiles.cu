@@ -3,7 +3,6 @@
 namespace oploom::cu {
 namespace {
 
-constexpr int kFewTiles = 32;
 constexpr int kPairsInBlock = 4;  // One sector of each row.
 constexpr int kRuns = 128;        // Of tiles, a thread each.
 constexpr int kRunsInWarp = kWarpSize / kPairsInBlock;
@@ -21,6 +20,7 @@ __global__ void __launch_bounds__(kPairsInBlock* kRuns) sum_tiles_kernel(const K
     return reinterpret_cast<uint64_t*>(tiles.table)[int64_t{tile} * tiles.pairs + pair];
   };
   const auto load = [&](int tile) { return cell(tile); };
+  release_next_kernel();
   await_earlier_kernels();
 
   uint64_t own = 0;
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(kPairsInBlock* kRuns) sum_tiles_kernel(const K
 }  // namespace
 
 void sum_many_tiles(const Context& context, KeyTiles& tiles) {
-  tiles.summed = tiles.tiles > kFewTiles;
+  tiles.summed = tiles.tiles > KeyTiles::kFewTiles;
   if (!tiles.summed) return;
   launch_early(context, sum_tiles_kernel,
                {std::max<int64_t>(ceil_div(tiles.pairs, kPairsInBlock), 1), kPairsInBlock * kRuns},

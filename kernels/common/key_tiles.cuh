@@ -1,7 +1,8 @@
 // One pass of a stable counting sort, for keys such as the experts of a layer or a digit of an id.
 //
 // `count_tiles` counts each tile's keys. The caller's own kernel then makes a RankedTile in each
-// block, and so learns every key's rank. `key_of(i)` gives a key in [0, range), or else -1.
+// block, and so learns every key's rank. `key_of.fetch(i)` loads a key, which `key_of(loaded)` gives
+// in [0, range), or else as -1.
 #pragma once
 
 #include <bit>
@@ -12,7 +13,14 @@
 
 namespace oploom::cu {
 
+// What a pass does while its tiles are counted.
+enum class Meanwhile : uint8_t {
+  kRank,
+  kRelease,  // It lets later kernels start instead, so it must not be the first of its op.
+};
+
 struct KeyTiles {
+  static constexpr int kFewTiles = 32;  // Each adds up the table for itself.
   static constexpr int kThreads = 512;
   static constexpr int kWarps = kThreads / kWarpSize;
   static constexpr int kItems = 4;
@@ -37,13 +45,17 @@ struct KeyTiles {
 
   template <class KeyOf>
   __device__ __forceinline__ void load(const KeyOf& key_of, int (&keys)[kItems]) const {
+    const auto position = [](int j) -> int { return blockIdx.x * kTile + position_in_tile(j); };
+    decltype(key_of.fetch(0)) fetched[kItems] = {};
 #pragma unroll
     for (int j = 0; j < kItems; ++j) {
-      const int position = blockIdx.x * kTile + position_in_tile(j);
-      keys[j] = position < count ? key_of(position) : -1;
+      if (position(j) < count) fetched[j] = key_of.fetch(position(j));
     }
+#pragma unroll
+    for (int j = 0; j < kItems; ++j) keys[j] = position(j) < count ? key_of(fetched[j]) : -1;
   }
 
+  Meanwhile meanwhile;
   int count;
   int tiles;
   int pairs;  // Of keys.
@@ -60,6 +72,7 @@ __global__ void __launch_bounds__(KeyTiles::kThreads)
     count_tiles_kernel(const KeyTiles tiles, const __grid_constant__ KeyOf key_of) {
   __shared__ uint2 counts[KeyTiles::kThreads];
   counts[threadIdx.x] = {};
+  if (tiles.meanwhile == Meanwhile::kRelease) release_next_kernel();
   await_earlier_kernels();
   int keys[KeyTiles::kItems];
   tiles.load(key_of, keys);
@@ -75,8 +88,10 @@ __global__ void __launch_bounds__(KeyTiles::kThreads)
 }
 
 template <class KeyOf>
-KeyTiles count_tiles(const Context& context, int64_t count, int64_t range, const KeyOf& key_of) {
+KeyTiles count_tiles(const Context& context, int64_t count, int64_t range, const KeyOf& key_of,
+                     Meanwhile meanwhile = Meanwhile::kRank) {
   KeyTiles tiles = {
+      .meanwhile = meanwhile,
       .count = static_cast<int>(count),
       .tiles = std::max<int>(ceil_div(count, KeyTiles::kTile), 1),
       .pairs = static_cast<int>(ceil_div(range, 2)),
@@ -92,16 +107,23 @@ KeyTiles count_tiles(const Context& context, int64_t count, int64_t range, const
 // Every thread of the block makes every call.
 class RankedTile {
  public:
-  // It awaits the earlier kernels.
-  template <class KeyOf>
-  __device__ __forceinline__ RankedTile(const KeyTiles& tiles, const KeyOf& key_of)
+  struct Nothing {
+    __device__ void operator()() const {}
+  };
+
+  // It awaits the earlier kernels. `prepare` runs before that, and may read the op's inputs.
+  template <class KeyOf, class Prepare = Nothing>
+  __device__ __forceinline__ RankedTile(const KeyTiles& tiles, const KeyOf& key_of,
+                                        const Prepare& prepare = {})
       : staged_(dynamic_shared<uint32_t>()),
         totals_(staged_ + KeyTiles::kTile),
         starts_(totals_ + 2 * tiles.pairs),
         before_(starts_ + 2 * tiles.pairs),
         cursors_(before_ + 2 * tiles.pairs),
         pairs_(tiles.pairs) {
-    await_earlier_kernels();
+    if (tiles.meanwhile == Meanwhile::kRelease) release_next_kernel();
+    const bool ahead = tiles.meanwhile == Meanwhile::kRank && tiles.tiles > 1;
+    ahead ? see_earlier_ops() : await_earlier_kernels();
     tiles.load(key_of, keys_);
     rank_in_warp(tiles.bits);
     __syncthreads();
@@ -113,8 +135,10 @@ class RankedTile {
         cursor = in_tile_;
         in_tile_ += count;
       }
-      read_table(tiles);
     }
+    prepare();
+    await_earlier_kernels();
+    if (threadIdx.x < pairs_) read_table(tiles);
     __syncthreads();
   }
 
@@ -133,10 +157,10 @@ class RankedTile {
     }
   }
 
-  // Calls `use(position, slot)` for each valid key, with its slot in the sorted whole. Neighbouring
-  // threads get neighbouring slots. It may be called once.
-  template <class Use>
-  __device__ __forceinline__ void for_each_sorted(const Use& use) {
+  // Calls `use(slot, load(position))` for each valid key, with its slot in the sorted whole.
+  // Neighbouring threads get neighbouring slots. It may be called once.
+  template <class Load, class Use>
+  __device__ __forceinline__ void for_each_sorted(const Load& load, const Use& use) {
     constexpr int kKeyShift = 16;
     __shared__ uint64_t warp_totals[KeyTiles::kWarps];
     __shared__ int valid;
@@ -159,14 +183,12 @@ class RankedTile {
           keys_[j] << kKeyShift | KeyTiles::position_in_tile(j);
     }
     __syncthreads();
-#pragma unroll
-    for (int j = 0; j < KeyTiles::kItems; ++j) {
-      const int i = j * KeyTiles::kThreads + threadIdx.x;
-      if (i >= valid) break;
-      const uint32_t word = staged_[i];
-      use(blockIdx.x * KeyTiles::kTile + (word & ((1 << kKeyShift) - 1)),
-          before_[word >> kKeyShift] + i);
-    }
+    for_each_loaded<KeyTiles::kItems>(
+        static_cast<int>(threadIdx.x), valid, KeyTiles::kThreads,
+        [&](int i) {
+          return load(blockIdx.x * KeyTiles::kTile + (staged_[i] & ((1 << kKeyShift) - 1)));
+        },
+        [&](int i, const auto& loaded) { use(before_[staged_[i] >> kKeyShift] + i, loaded); });
   }
 
  private:
@@ -248,9 +270,16 @@ struct KeyInRange {
   kernels::IndexSpan keys;
   int64_t range;
 
-  __device__ __forceinline__ int operator()(int position) const {
-    const int64_t key = keys[position];
-    return key >= 0 && key < range ? static_cast<int>(key) : -1;
+  // A key's halves, or a narrow one twice, since a choice of loads would wait for each in turn.
+  __device__ __forceinline__ uint2 fetch(int position) const {
+    const uint32_t* low =
+        static_cast<const uint32_t*>(keys.data()) + (int64_t{position} << keys.wide());
+    return {low[0], low[keys.wide()]};
+  }
+
+  __device__ __forceinline__ int operator()(uint2 halves) const {
+    const bool inside = halves.x < static_cast<uint32_t>(range) && (halves.y == 0 || !keys.wide());
+    return inside ? static_cast<int>(halves.x) : -1;
   }
 };
 

@@ -20,25 +20,34 @@ struct GatherPlan {
   FaultSite site;
 };
 
+constexpr int kPlaces = 2;               // For each thread.
+constexpr unsigned kEarlyBlocks = 1024;  // About as many as can start before the kernel ahead ends.
+
 // Each step is done for all of a thread's places before the next, so that their loads overlap.
 template <class W>
-__global__ void __launch_bounds__(kBlockSize, 5)
+__global__ void __launch_bounds__(kBlockSize, 8)
     gather_kernel(const __grid_constant__ GatherPlan plan, const W* source, W* out, W poison) {
-  const int64_t first = int64_t{blockIdx.x} * (kBlockSize * kLoadsInFlight) + threadIdx.x;
-  Offsets<2>::Result offsets[kLoadsInFlight];
+  const int64_t first = int64_t{blockIdx.x} * (kBlockSize * kPlaces) + threadIdx.x;
+  Offsets<2>::Result offsets[kPlaces];
 #pragma unroll
-  for (int j = 0; j < kLoadsInFlight; ++j) {
+  for (int j = 0; j < kPlaces; ++j) {
     offsets[j] = plan.offsets(std::min(first + j * kBlockSize, plan.count - 1));
   }
-  await_earlier_kernels();
-  int64_t indices[kLoadsInFlight];
+  if (blockIdx.x < kEarlyBlocks) {
 #pragma unroll
-  for (int j = 0; j < kLoadsInFlight; ++j) indices[j] = plan.indices[offsets[j].of[0]];
+    for (const Offsets<2>::Result& offset : offsets)
+      prefetch(static_cast<const int32_t*>(plan.indices.data()) +
+               (offset.of[0] << plan.indices.wide()));
+  }
+  await_earlier_kernels();
+  int64_t indices[kPlaces];
+#pragma unroll
+  for (int j = 0; j < kPlaces; ++j) indices[j] = plan.indices[offsets[j].of[0]];
 
-  W words[kLoadsInFlight];
+  W words[kPlaces];
   int first_bad = -1;
 #pragma unroll
-  for (int j = kLoadsInFlight - 1; j >= 0; --j) {
+  for (int j = kPlaces - 1; j >= 0; --j) {
     const int64_t index = indices[j] < 0 ? indices[j] + plan.wrap_by : indices[j];
     const bool skipped = plan.skips && indices[j] == plan.skip;
     const bool inside = static_cast<uint64_t>(index) < static_cast<uint64_t>(plan.length);
@@ -47,7 +56,7 @@ __global__ void __launch_bounds__(kBlockSize, 5)
     if (!inside && !skipped) first_bad = j;
   }
 #pragma unroll
-  for (int j = 0; j < kLoadsInFlight; ++j) {
+  for (int j = 0; j < kPlaces; ++j) {
     if (first + j * kBlockSize < plan.count) out[first + j * kBlockSize] = words[j];
   }
   if (first_bad >= 0) {
@@ -74,8 +83,8 @@ void gather(const Context& context, const kernels::AlongAxis& places, DType dtyp
                            indices.site};
   visit_word(word_bytes, [&]<class W>(W poison) {
     std::memset(&poison, poison_byte(dtype), sizeof(poison));
-    launch_early(context, gather_kernel<W>, {ceil_div(plan.count, kBlockSize * kLoadsInFlight)},
-                 plan, static_cast<const W*>(arr), static_cast<W*>(out), poison);
+    launch_early(context, gather_kernel<W>, {ceil_div(plan.count, kBlockSize * kPlaces)}, plan,
+                 static_cast<const W*>(arr), static_cast<W*>(out), poison);
   });
 }
 

@@ -26,26 +26,30 @@ struct Digit {
   int shift;
   uint32_t mask;
 
-  __device__ __forceinline__ int operator()(int position) const {
-    return keys[position] >> shift & mask;
-  }
+  __device__ __forceinline__ uint32_t fetch(int position) const { return keys[position]; }
+  __device__ __forceinline__ int operator()(uint32_t key) const { return key >> shift & mask; }
 };
 
 __global__ void __launch_bounds__(KeyTiles::kThreads)
     sort_by_digit(const KeyTiles tiles, const Digit digit, const Pairs<uint32_t> pairs) {
-  RankedTile(tiles, digit).for_each_sorted([&](uint32_t position, uint32_t slot) {
-    const uint32_t key = pairs.keys[position];
-    pairs.spare_values[slot] = pairs.values[position];
-    pairs.spare_keys[slot] = key;
-  });
+  RankedTile tile(tiles, digit);
+  tile.for_each_sorted(
+      [&](uint32_t position) { return uint2{pairs.keys[position], pairs.values[position]}; },
+      [&](uint32_t slot, uint2 pair) {
+        pairs.spare_keys[slot] = pair.x;
+        pairs.spare_values[slot] = pair.y;
+      });
 }
 
 void sort_in_tiles(const Context& context, Pairs<uint32_t>& pairs, int bits) {
   constexpr int kMostDigitBits = std::countr_zero<unsigned>(KeyTiles::kMostRange);
+  // A small sort leaves most of the GPU idle, for `clear_meanwhile` to use.
+  const Meanwhile meanwhile =
+      pairs.count <= KeyTiles::kFewTiles * KeyTiles::kTile ? Meanwhile::kRelease : Meanwhile::kRank;
   for (int shift = 0, passes = ceil_div(bits, kMostDigitBits); passes > 0; --passes) {
     const auto width = static_cast<int>(ceil_div(bits - shift, passes));
     const Digit digit = {pairs.keys, shift, (1U << width) - 1};
-    const KeyTiles tiles = count_tiles(context, pairs.count, 1 << width, digit);
+    const KeyTiles tiles = count_tiles(context, pairs.count, 1 << width, digit, meanwhile);
     launch_early(context, sort_by_digit, tiles.grid(), tiles, digit, pairs);
     std::swap(pairs.keys, pairs.spare_keys);
     std::swap(pairs.values, pairs.spare_values);

@@ -10,7 +10,7 @@ void cuda(const Context& context, const Args<T>& args) {
       cu::checked_bags(context, "embedding_bag_dense_grad", BagArgs(args, args.height));
   const cu::BagTerms terms = cu::bag_terms(context, bags, shares_of(args), kDTypeOf<T>);
   const Rows y_grad = strided_rows(context, args.y_grad.template as<const void>());
-  cu::fill_bytes(context, args.table.data, args.table.size());
+  cu::clear_meanwhile(context, args.table.data, args.table.size() * sizeof(T));
   cu::sum_terms(context, y_grad, terms, cu::SumRow::kOfKey, args.table.data);
   cu::poison_if_failed(context, bags.segments.verdict, args.table.template as<void>());
 }

@@ -10,7 +10,7 @@ void cuda(const Context& context, const Args<T>& args) {
       cu::group_ids(context, args.ids, args.height, padding_row(args.padding_idx, args.height),
                     cu::index_fault(context, "embedding_dense_grad", "ids", args.ids.shape));
   const Rows y_grad = strided_rows(context, args.y_grad.template as<const void>(), args.ids.rank());
-  cu::fill_bytes(context, args.table.data, args.table.size());
+  cu::clear_meanwhile(context, args.table.data, args.table.size() * sizeof(T));
   cu::sum_rows(context, y_grad, groups, cu::SumRow::kOfKey, args.table.data);
   cu::poison_if_failed(context, groups.segments.verdict, args.table.template as<void>());
 }

@@ -16,6 +16,12 @@ struct Constant {
   __device__ W operator()(int64_t /*position*/) const { return word; }
 };
 
+__global__ void __launch_bounds__(kBlockSize) clear_kernel(Word<16>* words, int64_t count) {
+#pragma unroll 4
+  for (int64_t i = thread_index(); i < count; i += thread_count()) words[i] = {};
+  await_earlier_kernels();
+}
+
 }  // namespace
 
 bool capturing(Stream stream) noexcept {
@@ -52,6 +58,15 @@ void fill_memory(const Context& context, void* data, int64_t bytes, int byte) {
     std::memset(&word, byte, sizeof(word));
     generate(context, static_cast<W*>(data), bytes / word_bytes, Constant<W>{word});
   });
+}
+
+void clear_meanwhile(const Context& context, void* data, int64_t bytes) {
+  constexpr int64_t kBlocksPerMultiprocessor = 4;
+  if (widest_word(data, bytes) < 16) return fill_memory(context, data, bytes, 0);
+  const int64_t words = bytes / 16;
+  const int64_t blocks =
+      std::min(ceil_div(words, kBlockSize), kBlocksPerMultiprocessor * multiprocessors(context));
+  launch_early(context, clear_kernel, {blocks}, static_cast<Word<16>*>(data), words);
 }
 
 int multiprocessors(const Context& context) {

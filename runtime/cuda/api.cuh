@@ -42,6 +42,10 @@ void fill_bytes(const Context& context, T* data, int64_t count, int byte = 0) {
   fill_memory(context, data, count * sizeof(T), byte);
 }
 
+// Zeroes memory while the op's earlier kernels run, if they have released it. There must be such a
+// kernel, and none of them may touch this memory.
+void clear_meanwhile(const Context& context, void* data, int64_t bytes);
+
 template <class T>
 T* zeroed_scratch(const Context& context, int64_t count) {
   T* data = context.scratch<T>(count);

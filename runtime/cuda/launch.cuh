@@ -67,11 +67,29 @@ void launch_early(const Context& context, void (*kernel)(Params...), Grid grid,
   launch_detail::launch<Params...>(context, kernel, grid, true, args...);
 }
 
-// It also lets the next kernel start early.
+// Lets the next kernel start before this one has waited. An op's first kernel must not call it,
+// so that those after it can count on all earlier ops having ended.
+__device__ __forceinline__ void release_next_kernel() {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+// It then lets the next kernel start early.
 __device__ __forceinline__ void await_earlier_kernels() {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
-  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  release_next_kernel();
+}
+
+// Lets a kernel that is not its op's first read the op's inputs before it waits.
+__device__ __forceinline__ void see_earlier_ops() { __threadfence(); }
+
+// Asks for a cache line in the L2, which is safe even before `await_earlier_kernels`.
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 #endif
 }
 
