@@ -30,7 +30,7 @@ kernel:
   scratch: >-
     On the CPU, up to 310 KB a thread, or 600 KB for transposed lines; a total for every 32 rows or
     more of a line that threads share; and at worst a copy of an input that is both permuted and
-    cast. On a GPU, a total for each tile, and a copy of an input that is strided or cast.
+    cast. On a GPU, a total for each column of each tile, and a copy of an input that is strided or cast.
 grad:
   x: summed if dtype is None else cast(summed, T)
 examples:

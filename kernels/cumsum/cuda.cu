@@ -1,6 +1,6 @@
 #include "kernels/common/convert.h"
 #include "kernels/cumsum/scan_columns.cuh"
-#include "kernels/cumsum/scan_rows.cuh"
+#include "kernels/cumsum/scan_tiles.cuh"
 #include "oploom/kernels/cumsum.h"
 
 namespace oploom::kernels::cumsum {
@@ -14,11 +14,9 @@ void run(const Context& context, const Args& args, const void* contiguous_input)
                               static_cast<Out*>(args.y.data) + first, args.reverse ? -1 : 1,
                               args.exclusive};
   const AxisSplit shape = split_at(args.y.shape, args.axis.value_or(0));
-  if (shape.inner == 1) {
-    scan_rows(context, scan, shape.outer, shape.length);
-  } else {
-    scan_columns(context, scan, shape);
-  }
+  constexpr int64_t kShortColumn = 64;
+  const bool a_thread_each = shape.inner >= cu::kWarpSize && shape.length <= kShortColumn;
+  a_thread_each ? scan_columns(context, scan, shape) : scan_tiles(context, scan, shape);
 }
 
 }  // namespace

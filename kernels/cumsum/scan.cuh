@@ -4,53 +4,50 @@
 
 namespace oploom::kernels::cumsum {
 
-// Floats are summed in float64 and rounded once. Integers wrap.
+// A warp's few hundred elements are summed as NearSum, and longer spans as FarSum. Integers wrap.
 template <class T>
-using SumOf = std::conditional_t<kIsFloat<T>, double, uint64_t>;
+using NearSum = std::conditional_t<kIsFloat<T>, Widened<T>,
+                                   std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
+template <class T>
+using FarSum = std::conditional_t<kIsFloat<T>, double, uint64_t>;
 
 // The elements of a scan. A reverse scan sees both arrays mirrored, from their last element.
 template <class In, class Out>
 struct Scan {
-  static constexpr int kWidth = cu::kPackBytes / sizeof(Out);
-  using InPack = cu::ElementPack<In, kWidth>;
-  using OutPack = cu::ElementPack<Out, kWidth>;
-
   const In* in;  // It may be the same as `out`.
   Out* out;
   int64_t step;  // 1 or -1.
   bool exclusive;
 
-  __device__ __forceinline__ Out load(int64_t i) const { return convert<Out>(in[i * step]); }
-  __device__ __forceinline__ void store(int64_t i, Out value) const { out[i * step] = value; }
+  // The lowest offset in memory of `width` neighbours that start at `i`.
+  OPLOOM_HOST_DEVICE int64_t start_of(int64_t i, int width) const {
+    return step > 0 ? i : 1 - width - i;
+  }
 
-  // Whether the elements [first, first + count) are whole, aligned packs in both arrays.
-  __device__ __forceinline__ bool in_packs(int64_t first, unsigned count) const {
-    const auto aligned = [](auto* pack) {
-      return reinterpret_cast<uintptr_t>(pack) % (kWidth * sizeof(*pack)) == 0;
+  bool aligned_for(int width) const {
+    const auto aligned = [&](auto* array) {
+      return reinterpret_cast<uintptr_t>(array + start_of(0, width)) % (width * sizeof(*array)) ==
+             0;
     };
-    return count % kWidth == 0 && aligned(in + pack_start(first)) &&
-           aligned(out + pack_start(first));
+    return aligned(in) && aligned(out);
   }
 
-  // A pack is in the order of memory. `place` says where each of its items comes in the scan.
-  __device__ __forceinline__ InPack load_pack(int64_t i) const {
-    return cu::load_pack<kWidth>(in + pack_start(i));
-  }
-  __device__ __forceinline__ void store_pack(int64_t i, OutPack pack) const {
-    cu::store_pack<kWidth>(pack.items, out + pack_start(i));
-  }
-  __device__ __forceinline__ int64_t pack_start(int64_t i) const {
-    return step > 0 ? i : 1 - kWidth - i;
-  }
-  __device__ __forceinline__ unsigned place(int item) const {
-    return step > 0 ? item : kWidth - 1 - item;
+  // From the order of memory to that of the scan, or back.
+  template <class T, int kWidth>
+  __device__ __forceinline__ auto turned(const cu::ElementPack<T, kWidth>& pack) const {
+    cu::ElementPack<T, kWidth> result;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i)
+      result.items[i] = step > 0 ? pack.items[i] : pack.items[kWidth - 1 - i];
+    return result;
   }
 
   // Adds `value` to `sum`, and returns the result for its place.
-  __device__ __forceinline__ Out advance(SumOf<Out>& sum, Out value) const {
-    const SumOf<Out> before = sum;
-    sum += convert<SumOf<Out>>(value);
-    return convert<Out>(exclusive ? before : sum);
+  template <class Sum>
+  __device__ __forceinline__ Sum advance(Sum& sum, Sum value) const {
+    const Sum before = sum;
+    sum += value;
+    return exclusive ? before : sum;
   }
 };
 

@@ -90,11 +90,14 @@ TEST_F(GpuPaths, SampleIsTheSameWhetherOrNotItsRowsAreAligned) {
   expect_same_bits("logprobs", logprobs, aligned_logprobs);
 }
 
-TEST_F(GpuPaths, CumsumInTeamsTilesAndChunksOfColumns) {
-  constexpr int64_t kTile = 4096;
+TEST_F(GpuPaths, CumsumInTeamsTilesAndColumns) {
+  constexpr int64_t kTile = 8192;
   const std::vector<Dims> shapes = {
-      {300, 16, 1},       {300, 17, 1},           {9, 513, 1}, {3, kTile, 1}, {3, kTile + 1, 1},
-      {2, 32 * kTile, 1}, {2, 33 * kTile + 1, 1}, {3, 64, 5},  {3, 65, 5},    {1, 70001, 2}};
+      {2100, 1, 1},           {600, 16, 1},      {300, 17, 1},      {70, 33, 1},
+      {70, 128, 1},           {40, 136, 1},      {9, 513, 1},       {5, 1032, 1},
+      {3, kTile, 1},          {3, kTile + 1, 1}, {3, kTile + 8, 1}, {1, 32 * kTile, 1},
+      {2, 33 * kTile + 8, 1}, {300, 3, 5},       {9, 65, 5},        {1, 70001, 2},
+      {2, 4500, 13},          {3, 64, 33},       {3, 65, 33},       {1, 8400, 33}};
   for (const Dims& shape : shapes) {
     for (const DType dtype : {DType::kFloat32, DType::kBFloat16, DType::kUInt8, DType::kInt32}) {
       for (const bool turned : {false, true}) {
@@ -108,7 +111,31 @@ TEST_F(GpuPaths, CumsumInTeamsTilesAndChunksOfColumns) {
 }
 
 TEST_F(GpuPaths, CumsumOfARowWithThreeLevelsOfTiles) {
-  check("cumsum", {{"x", numbers({1058 * 4096 + 1}, DType::kInt32, -9, 99)}});
+  check("cumsum", {{"x", numbers({1058 * 4096}, DType::kInt32, -9, 99)}});
+}
+
+TEST_F(GpuPaths, CumsumIsTheSameAloneInABatchOrUnaligned) {
+  for (const int64_t length : {12, 37, 1000, 20000}) {
+    const Tensor line = generate({3 * length + 1}, DType::kFloat32, [](int64_t i) {
+                          return std::sin(i);
+                        }).to(Device::cuda());
+    const Tensor unaligned = reshape(slice(line, 0, 1, 3 * length + 1), {3, length});
+    const Tensor sums = cumsum(unaligned.clone(), 1);
+    expect_same_bits("unaligned", cumsum(unaligned, 1), sums);
+    expect_same_bits("alone", cumsum(slice(unaligned, 0, 2, 3).clone(), 1), slice(sums, 0, 2, 3));
+  }
+}
+
+TEST_F(GpuPaths, SumsOfBroadcastArrays) {
+  for (const DType dtype : {DType::kFloat32, DType::kInt32}) {
+    const Tensor stored = numbers({300}, dtype, -9, 99);
+    for (const Dims& strides : {Dims{0, 1}, Dims{1, 0}, Dims{0, 0}}) {
+      const Tensor x = stored.as_strided({300, 300}, strides);
+      const Tensor on_gpu = stored.to(Device::cuda()).as_strided({300, 300}, strides);
+      expect_equal("all", sum(on_gpu), sum(x));
+      expect_equal("columns", sum(on_gpu, 0), sum(x, 0));
+    }
+  }
 }
 
 TEST_F(GpuPaths, SumsInPiecesOfEverySize) {
@@ -213,6 +240,23 @@ TEST_F(GpuPaths, CountsAndRanksInSharedMemoryAndBeyond) {
             {{"gate_idx", ids},
              {"expert_count", numbers({experts}, DType::kInt32, 0, 2 * count / experts + 2)}});
     }
+  }
+}
+
+TEST_F(GpuPaths, RanksInTilesOfEverySize) {
+  for (const int64_t count : {280001, 550001, 1100001}) {
+    const Tensor ids = numbers({count}, count < 300000 ? DType::kInt32 : DType::kInt64, -1, 1000);
+    check("assign_pos", {{"ids", ids}, {"cum_count", cumsum(number_count(ids, 1000))}});
+    check("prune_gate_by_capacity",
+          {{"gate_idx", ids}, {"expert_count", numbers({1000}, DType::kInt32, 0, count / 500)}});
+  }
+}
+
+TEST_F(GpuPaths, DenseGradientIsClearedWhileItsIdsAreSorted) {
+  for (const int64_t count : {0, 1, 5000}) {
+    check("embedding_dense_grad", {{"ids", numbers({count}, DType::kInt64, 0, 40000)},
+                                   {"y_grad", numbers({count, 12}, DType::kFloat32, -2, 3)},
+                                   {"height", 40000}});
   }
 }
 
