@@ -92,12 +92,29 @@ TEST_F(GpuPaths, SampleIsTheSameWhetherOrNotItsRowsAreAligned) {
 
 TEST_F(GpuPaths, CumsumInTeamsTilesAndColumns) {
   constexpr int64_t kTile = 8192;
-  const std::vector<Dims> shapes = {
-      {2100, 1, 1},           {600, 16, 1},      {300, 17, 1},      {70, 33, 1},
-      {70, 128, 1},           {40, 136, 1},      {9, 513, 1},       {5, 1032, 1},
-      {3, kTile, 1},          {3, kTile + 1, 1}, {3, kTile + 8, 1}, {1, 32 * kTile, 1},
-      {2, 33 * kTile + 8, 1}, {300, 3, 5},       {9, 65, 5},        {1, 70001, 2},
-      {2, 4500, 13},          {3, 64, 33},       {3, 65, 33},       {1, 8400, 33}};
+  const std::vector<Dims> shapes = {{2100, 1, 1},
+                                    {600, 16, 1},
+                                    {300, 17, 1},
+                                    {70, 33, 1},
+                                    {70, 128, 1},
+                                    {40, 136, 1},
+                                    {9, 513, 1},
+                                    {5, 1032, 1},
+                                    {3, kTile, 1},
+                                    {3, kTile + 1, 1},
+                                    {3, kTile + 8, 1},
+                                    {1, 32 * kTile, 1},
+                                    {2, 33 * kTile + 8, 1},
+                                    {300, 3, 5},
+                                    {9, 65, 5},
+                                    {1, 70001, 2},
+                                    {2, 4500, 13},
+                                    {3, 64, 33},
+                                    {3, 65, 33},
+                                    {1, 8400, 33},
+                                    {3, 64, 5},
+                                    {3, 4097, 1},
+                                    {2, 33 * 4096 + 1, 1}};
   for (const Dims& shape : shapes) {
     for (const DType dtype : {DType::kFloat32, DType::kBFloat16, DType::kUInt8, DType::kInt32}) {
       for (const bool turned : {false, true}) {
@@ -111,7 +128,8 @@ TEST_F(GpuPaths, CumsumInTeamsTilesAndColumns) {
 }
 
 TEST_F(GpuPaths, CumsumOfARowWithThreeLevelsOfTiles) {
-  check("cumsum", {{"x", numbers({1058 * 4096}, DType::kInt32, -9, 99)}});
+  for (const int64_t length : {1058 * 4096, 1058 * 4096 + 1})
+    check("cumsum", {{"x", numbers({length}, DType::kInt32, -9, 99)}});
 }
 
 TEST_F(GpuPaths, CumsumIsTheSameAloneInABatchOrUnaligned) {
@@ -243,7 +261,7 @@ TEST_F(GpuPaths, CountsAndRanksInSharedMemoryAndBeyond) {
   }
 }
 
-TEST_F(GpuPaths, RanksInTilesOfEverySize) {
+TEST_F(GpuPaths, RanksInHundredsOfTiles) {
   for (const int64_t count : {280001, 550001, 1100001}) {
     const Tensor ids = numbers({count}, count < 300000 ? DType::kInt32 : DType::kInt64, -1, 1000);
     check("assign_pos", {{"ids", ids}, {"cum_count", cumsum(number_count(ids, 1000))}});
